@@ -1,0 +1,94 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * kspan: the process heap.
+ *
+ * Linking or preloading libshim replaces malloc and its relatives, so most
+ * programs need nothing from this header. Every call is thread-safe.
+ */
+#ifndef KSPAN_H
+#define KSPAN_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define KSPAN_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* The same functions as the standard ones, over the same heap. */
+KSPAN_API void *kspan_malloc(size_t size);
+KSPAN_API void *kspan_calloc(size_t count, size_t size);
+KSPAN_API void *kspan_realloc(void *block, size_t size);
+KSPAN_API void *kspan_aligned_alloc(size_t alignment, size_t size);
+KSPAN_API void kspan_free(void *block);
+KSPAN_API size_t kspan_usable_size(void *block);
+
+/* Returns every whole free page to the kernel; tells how many bytes. */
+KSPAN_API size_t kspan_trim(void);
+
+enum kspan_backend {
+	KSPAN_BACKEND_EMBEDDED,	/* the page cache is in this process */
+	KSPAN_BACKEND_DOORBELL,	/* in the module, reached with no descriptor */
+	KSPAN_BACKEND_IOCTL,	/* in the module, reached by ioctl */
+};
+
+KSPAN_API enum kspan_backend kspan_backend(void);
+
+/* "embedded", "doorbell" or "ioctl", as KSPAN_BACKEND spells them. */
+KSPAN_API const char *kspan_backend_name(void);
+
+/*
+ * mapped = live + cached + dirty + released, all in bytes. The heap's share of
+ * RSS is at most live + cached + dirty + metadata. Figures are exact while no
+ * other thread allocates.
+ */
+struct kspan_stats {
+	uint64_t mapped;	/* address space of the arenas */
+	uint64_t live;		/* blocks that the program holds */
+	uint64_t cached;	/* free blocks in thread and central caches */
+	uint64_t dirty;		/* free pages that are still resident */
+	uint64_t released;	/* free pages that the kernel has */
+	uint64_t metadata;	/* libshim's own tables, outside the arenas */
+	uint64_t requests;	/* count of requests to the page cache */
+	uint64_t limit;		/* see kspan_set_limit(); 0 if there is none */
+	uint64_t reserved[8];
+};
+
+KSPAN_API void kspan_get_stats(struct kspan_stats *stats);
+
+struct kspan_class_stats {
+	uint64_t block_size;
+	uint64_t live;		/* bytes */
+	uint64_t cached;	/* bytes */
+};
+
+/* Size classes count from 0. Returns 0, or -1 past the last class. */
+KSPAN_API int kspan_get_class_stats(unsigned int index,
+				    struct kspan_class_stats *stats);
+
+/* Writes the statistics to @fd, one "name value" a line. */
+KSPAN_API void kspan_print_stats(int fd);
+
+/*
+ * Makes allocation fail with ENOMEM rather than take live + cached past
+ * @bytes; 0 lifts the limit. Returns the limit that it replaces.
+ */
+KSPAN_API size_t kspan_set_limit(size_t bytes);
+
+/*
+ * Called, with no lock held, when @size bytes cannot be had. It may free
+ * memory or raise the limit. Nonzero means try again, which calls it again on
+ * failure; 0 lets the allocation fail. Its own allocations do not re-enter it.
+ */
+typedef int (*kspan_oom_handler)(size_t size);
+
+/* Returns the handler that it replaces. NULL removes it. */
+KSPAN_API kspan_oom_handler kspan_set_oom_handler(kspan_oom_handler handler);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* KSPAN_H */
