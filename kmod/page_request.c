@@ -1,0 +1,219 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "kmod/page_request.h"
+
+/* The longest run that one release hands out, in pages. */
+#define RELEASE_PAGES (64 * KSPAN_BLOCK_PAGES)
+
+/* The fields that each command uses. */
+static const struct {
+	u8 flag;
+	bool first, pages, wanted, runs;
+} forms[] = {
+	[KSPAN_QUERY]	= { 0 },
+	[KSPAN_ADD]	= { KSPAN_F_HELD, .first = true, .pages = true },
+	[KSPAN_REMOVE]	= { .first = true, .pages = true },
+	[KSPAN_GET]	= { KSPAN_F_DIRTY, .pages = true, .wanted = true,
+			    .runs = true },
+	[KSPAN_TAKE]	= { .first = true, .pages = true, .runs = true },
+	[KSPAN_PUT]	= { .runs = true },
+	[KSPAN_RELEASE]	= { KSPAN_F_TRIM, .runs = true },
+};
+
+static bool within(u64 value, bool used, u64 least, u64 most)
+{
+	return used ? value >= least && value <= most : !value;
+}
+
+static bool ascending(const u64 *runs, unsigned int count)
+{
+	u64 end = 0;
+
+	for (unsigned int i = 0; i < count; i++) {
+		if (kspan_run_first(runs[i]) < end || !kspan_run_pages(runs[i]))
+			return false;
+		end = kspan_run_end(runs[i]);
+	}
+	return end <= KSPAN_PAGE_LIMIT;
+}
+
+int page_request_check(const struct kspan_request *request, const u64 *runs)
+{
+	unsigned int command = request->command;
+
+	if (command > KSPAN_RELEASE || request->flags & ~forms[command].flag ||
+	    !within(request->pages, forms[command].pages, 1,
+		    KSPAN_RUN_MAX_PAGES) ||
+	    !within(request->first, forms[command].first, 0,
+		    KSPAN_PAGE_LIMIT - request->pages) ||
+	    !within(request->wanted, forms[command].wanted, request->pages,
+		    KSPAN_RUN_MAX_PAGES) ||
+	    !within(request->runs, forms[command].runs, 0, ~0ULL) ||
+	    !within(request->count, forms[command].runs, 1, KSPAN_BATCH_MAX))
+		return -EINVAL;
+
+	if (command == KSPAN_PUT && !ascending(runs, request->count))
+		return -EINVAL;
+	return 0;
+}
+
+void page_heap_init(struct page_heap *heap, unsigned long page_size)
+{
+	page_cache_init(&heap->cache);
+	heap->age.grain = DIV_ROUND_UP(page_size, KSPAN_PAGE_SIZE);
+}
+
+static u64 hand_out(struct page_heap *heap, struct free_span *span,
+		    unsigned long first, unsigned long end)
+{
+	bool clean = span->state == KSPAN_CLEAN;
+
+	page_cache_carve(&heap->cache, span, first, end);
+	heap->demand += page_age_handed_out(&heap->age, &heap->cache,
+					    clean ? end - first : 0);
+	return kspan_run(first, end - first, clean ? KSPAN_CLEAN : KSPAN_DIRTY);
+}
+
+static int get_clean(struct page_heap *heap, struct kspan_request *request,
+		     u64 *runs)
+{
+	struct free_span *span;
+	unsigned long end, block_end;
+
+	span = page_cache_fit(&heap->cache, request->pages, false);
+	if (!span)
+		return -ENOSPC;
+
+	/* One touch can make the rest of the block resident, and not clean. */
+	end = span->first + request->pages;
+	block_end = min(round_up(end, KSPAN_BLOCK_PAGES), span->end);
+	if (request->wanted > request->pages &&
+	    block_end - span->first <= KSPAN_RUN_MAX_PAGES)
+		end = block_end;
+	runs[request->done++] = hand_out(heap, span, span->first, end);
+	return 0;
+}
+
+static int get(struct page_heap *heap, struct kspan_request *request, u64 *runs)
+{
+	unsigned long wanted = request->wanted;
+	struct free_span *span;
+
+	while (wanted >= request->pages && request->done < request->count &&
+	       (span = page_cache_fit(&heap->cache, request->pages, true))) {
+		unsigned long pages = min(span_pages(span), wanted);
+
+		runs[request->done++] = hand_out(heap, span, span->first,
+						 span->first + pages);
+		wanted -= pages;
+	}
+	if (request->done)
+		return 0;
+	if (request->flags & KSPAN_F_DIRTY)
+		return -ENOSPC;
+	return get_clean(heap, request, runs);
+}
+
+static int take(struct page_heap *heap, struct kspan_request *request,
+		u64 *runs)
+{
+	unsigned long first = request->first, end = first + request->pages;
+	struct free_span *span;
+
+	/* Only the first span can start before the range and need stock. */
+	if (!page_cache_stocked(&heap->cache))
+		return -EAGAIN;
+
+	while (request->done < request->count &&
+	       (span = page_cache_next(&heap->cache, first)) &&
+	       span->first < end)
+		runs[request->done++] = hand_out(heap, span,
+						 max(span->first, first),
+						 min(span->end, end));
+	return 0;
+}
+
+static int put(struct page_cache *cache, struct kspan_request *request,
+	       const u64 *runs)
+{
+	for (unsigned int i = request->done; i < request->count; i++)
+		if (page_cache_any_free(cache, kspan_run_first(runs[i]),
+					kspan_run_end(runs[i])))
+			return -EEXIST;
+
+	for (; request->done < request->count; request->done++) {
+		u64 run = runs[request->done];
+
+		if (!page_cache_stocked(cache))
+			return -EAGAIN;
+		page_cache_put(cache, kspan_run_first(run), kspan_run_end(run),
+			       kspan_run_state(run));
+	}
+	return 0;
+}
+
+static int release(struct page_heap *heap, struct kspan_request *request,
+		   u64 *runs)
+{
+	if (!page_cache_stocked(&heap->cache))
+		return -EAGAIN;
+	if (request->flags & KSPAN_F_TRIM)
+		page_age_condemn(&heap->age, &heap->cache, ~0UL, DROP_TRIM);
+
+	for (unsigned int step = 0; step < request->count && heap->age.due &&
+	     page_cache_stocked(&heap->cache); step++) {
+		u64 run = page_age_evict(&heap->age, &heap->cache,
+					 RELEASE_PAGES);
+
+		if (run)
+			runs[request->done++] = run;
+	}
+	return 0;
+}
+
+static int add_or_remove(struct page_cache *cache,
+			 const struct kspan_request *request)
+{
+	unsigned long first = request->first, end = first + request->pages;
+
+	if (page_cache_any_free(cache, first, end))
+		return -EEXIST;
+	if (request->command == KSPAN_REMOVE || request->flags & KSPAN_F_HELD)
+		return 0;
+	if (!page_cache_stocked(cache))
+		return -EAGAIN;
+
+	page_cache_put(cache, first, end, KSPAN_CLEAN);
+	return 0;
+}
+
+static int dispatch(struct page_heap *heap, struct kspan_request *request,
+		    u64 *runs)
+{
+	switch (request->command) {
+	case KSPAN_ADD:
+	case KSPAN_REMOVE:
+		return add_or_remove(&heap->cache, request);
+	case KSPAN_GET:
+		return get(heap, request, runs);
+	case KSPAN_TAKE:
+		return take(heap, request, runs);
+	case KSPAN_PUT:
+		return put(&heap->cache, request, runs);
+	case KSPAN_RELEASE:
+		return release(heap, request, runs);
+	default:
+		return 0;
+	}
+}
+
+int page_request_serve(struct page_heap *heap, struct kspan_request *request,
+		       u64 *runs)
+{
+	int err = dispatch(heap, request, runs);
+
+	request->due = heap->age.due;
+	request->dirty = page_cache_dirty(&heap->cache);
+	request->clean = heap->cache.pages[KSPAN_CLEAN];
+	request->earned = heap->age.earned;
+	return err;
+}

@@ -1,0 +1,252 @@
+/* SPDX-License-Identifier: (GPL-2.0 WITH Linux-syscall-note) OR MIT */
+/*
+ * The contract between /dev/kspan and its callers.
+ *
+ * A heap belongs to an address space. Its memory is ordinary private anonymous
+ * memory, which the process maps and then adds as arenas. Each page of an
+ * arena is held by the process or free in the module's page cache. The module
+ * may drop the contents of a free page at any time and never touches a held
+ * one; a free page becomes held again only in the reply to a request.
+ *
+ * The heap lives as long as a doorbell of that address space, or a descriptor
+ * that has made a request from it. fork() copies it along with the doorbell;
+ * without a doorbell, a child starts with an empty heap.
+ */
+#ifndef _UAPI_KSPAN_H
+#define _UAPI_KSPAN_H
+
+#include <linux/ioctl.h>
+#include <linux/types.h>
+
+#define KSPAN_DEVICE		"/dev/kspan"
+
+/* Addresses and lengths count 8 KiB pages, whatever the CPU's page size. */
+#define KSPAN_PAGE_SHIFT	13
+#define KSPAN_PAGE_SIZE		(1UL << KSPAN_PAGE_SHIFT)
+#define KSPAN_PAGE_BITS		35
+#define KSPAN_PAGE_LIMIT	(1ULL << KSPAN_PAGE_BITS)
+
+/* A block is an aligned 2 MiB: the unit of huge pages. */
+#define KSPAN_BLOCK_PAGES	256UL
+
+/*
+ * A run of pages is one word, so that it can change hands atomically: from the
+ * top, 35 bits of first page, 27 of length and 2 of state. Runs sort by
+ * address, and zero is no run.
+ */
+#define KSPAN_RUN_MAX_PAGES	((1UL << 27) - 1)
+
+enum kspan_state {
+	KSPAN_CLEAN,	/* reads as zero and takes no memory */
+	KSPAN_DIRTY,	/* may hold anything; is dropped once it goes cold */
+	KSPAN_SPARED,	/* dirty, but dropped only by pressure or a trim */
+	KSPAN_ZEROED,	/* reads as zero but may take memory; put as dirty */
+};
+
+static inline __u64 kspan_run(__u64 first, __u64 pages, enum kspan_state state)
+{
+	return first << 29 | pages << 2 | state;
+}
+
+static inline __u64 kspan_run_first(__u64 run)
+{
+	return run >> 29;
+}
+
+static inline __u64 kspan_run_pages(__u64 run)
+{
+	return run >> 2 & KSPAN_RUN_MAX_PAGES;
+}
+
+static inline __u64 kspan_run_end(__u64 run)
+{
+	return kspan_run_first(run) + kspan_run_pages(run);
+}
+
+static inline enum kspan_state kspan_run_state(__u64 run)
+{
+	return (enum kspan_state)(run & 3);
+}
+
+/**
+ * enum kspan_command - what a request asks for
+ * @KSPAN_QUERY: Nothing but the reply's figures.
+ * @KSPAN_ADD: Make the range an arena, free and clean or, with KSPAN_F_HELD,
+ *	held. EEXIST if it overlaps an arena.
+ * @KSPAN_REMOVE: Cut the range, which must be held, out of the arenas. Do this
+ *	before unmapping it.
+ * @KSPAN_GET: Hand out runs of at least @pages each, until they total @wanted.
+ *	They are all dirty or, if no dirty span fits and KSPAN_F_DIRTY is not
+ *	set, one clean run. That is @pages long; if more is wanted it goes on
+ *	to the end of its last block, as far as that is clean. ENOSPC if nothing
+ *	fits.
+ * @KSPAN_TAKE: Hand out the free pages of the range, from its start, clean and
+ *	dirty alike. There may be none.
+ * @KSPAN_PUT: Take back runs, given in ascending order. A run may be any held
+ *	pages, however they were handed out.
+ * @KSPAN_RELEASE: Hand out dirty runs that are due to be dropped; KSPAN_F_TRIM
+ *	first makes all of them due. The caller drops them with madvise() and
+ *	puts them back clean, or spared where that failed. Repeat while @due is
+ *	not zero.
+ */
+enum kspan_command {
+	KSPAN_QUERY,
+	KSPAN_ADD,
+	KSPAN_REMOVE,
+	KSPAN_GET,
+	KSPAN_TAKE,
+	KSPAN_PUT,
+	KSPAN_RELEASE,
+};
+
+#define KSPAN_F_HELD		(1U << 0)	/* for KSPAN_ADD */
+#define KSPAN_F_DIRTY		(1U << 1)	/* for KSPAN_GET */
+#define KSPAN_F_TRIM		(1U << 2)	/* for KSPAN_RELEASE */
+
+/* The module drops pages itself, and so collects from the shelf. */
+#define KSPAN_TRAIT_ZAP		(1U << 0)
+
+#define KSPAN_BATCH_MAX		128
+
+/**
+ * struct kspan_request - one request, by either entry
+ * @command: An enum kspan_command.
+ * @flags: The KSPAN_F_* flag of that command, if wanted.
+ * @first: First page of the range; ADD, REMOVE and TAKE.
+ * @pages: Length of the range, or the least length of a run for GET.
+ * @wanted: Pages wanted in all, at least @pages; GET.
+ * @runs: Address of an array of runs; GET, TAKE, PUT and RELEASE.
+ * @count: Length of that array, from 1 to KSPAN_BATCH_MAX.
+ * @done: Reply: how many runs were handed out or taken back.
+ * @traits: Reply: KSPAN_TRAIT_* flags.
+ * @due: Reply: pages that KSPAN_RELEASE would like dropped.
+ * @dirty: Reply: dirty and spared pages in the page cache.
+ * @clean: Reply: clean pages in the page cache.
+ * @earned: Reply: pages that the heap has shown it reuses at once.
+ *
+ * Fields that the command does not use must be zero; reply fields are ignored
+ * on entry. Lengths run from 1 to KSPAN_RUN_MAX_PAGES, and ranges end at or
+ * before KSPAN_PAGE_LIMIT.
+ *
+ * These errors change nothing:
+ *   EINVAL  a field is out of range or not zero, or runs are out of order
+ *   EFAULT  the request or its runs cannot be read or written
+ *   ENXIO   a page is in no arena
+ *   EEXIST  a page is already free, or already in an arena
+ *   ENOSPC  no free span fits: add an arena
+ *   EDQUOT  the user or the machine would hold more than its limit
+ * After these a PUT has still taken back its first @done runs:
+ *   ENOMEM  the kernel is out of memory
+ *   E2BIG   the heap or its user has reached a limit on kernel memory
+ */
+struct kspan_request {
+	__u32 command;
+	__u32 flags;
+	__u64 first;
+	__u32 pages;
+	__u32 wanted;
+	__u64 runs;
+	__u32 count;
+	__u32 done;
+	__u64 traits;
+	__u64 due;
+	__u64 dirty;
+	__u64 clean;
+	__u64 earned;
+};
+
+/* The first entry. Other ioctl numbers get ENOTTY. */
+#define KSPAN_IOC_MAGIC		0xB9
+#define KSPAN_IOC_REQUEST	_IOWR(KSPAN_IOC_MAGIC, 0, struct kspan_request)
+
+#define KSPAN_SHELF_SLOTS	504
+
+/**
+ * struct kspan_shelf - puts that the process may still take back
+ * @watched: Nonzero while the module will come to look. Each request sets it,
+ *	given KSPAN_TRAIT_ZAP. The module clears it before its last look, so
+ *	whoever fills a slot and then finds it zero must make a request.
+ * @unused: Ignored.
+ * @slots: Runs of held pages that the process has no use for, or zero.
+ *
+ * Both sides empty a slot by atomic exchange, and the run belongs to the side
+ * that got it. What the module gets it treats as a put, so pages on the shelf
+ * cost no request to reuse and are still taken from a process that sleeps. A
+ * run that is not a valid put is discarded.
+ */
+struct kspan_shelf {
+	__u64 watched;
+	__u64 unused[7];
+	__u64 slots[KSPAN_SHELF_SLOTS];
+};
+
+#define KSPAN_LEDGER_CLASSES	112
+#define KSPAN_LEDGER_SHARDS	16
+
+/**
+ * struct kspan_tally - the central cache of one size class in one shard
+ * @spans: Bytes of its spans.
+ * @out: Bytes of its blocks that are live or in a thread cache.
+ */
+struct kspan_tally {
+	__u64 spans;
+	__u64 out;
+};
+
+/**
+ * struct kspan_ledger - what the process says it does with its held pages
+ * @shards: Rows of @tally in use.
+ * @metadata: Bytes of the allocator's own tables.
+ * @limit: The process's own limit in bytes, or zero.
+ * @block_size: Of each class; zero if there is no such class.
+ * @in_threads: Bytes of each class in thread caches, as last sampled.
+ * @tally: By shard and class.
+ *
+ * The module reads this for /proc only, and clamps it to what is held. Held
+ * pages that are neither in @tally nor on the shelf count as live.
+ */
+struct kspan_ledger {
+	__u64 shards;
+	__u64 metadata;
+	__u64 limit;
+	__u32 block_size[KSPAN_LEDGER_CLASSES];
+	__u64 in_threads[KSPAN_LEDGER_CLASSES];
+	struct kspan_tally tally[KSPAN_LEDGER_SHARDS][KSPAN_LEDGER_CLASSES]
+		__attribute__((aligned(64)));
+};
+
+#define KSPAN_MAILBOX_MAGIC	0x316e6170736bULL	/* "kspan1" */
+
+/**
+ * struct kspan_mailbox - the second entry, which needs no descriptor
+ * @shelf: Fills the first 4 KiB.
+ * @magic: KSPAN_MAILBOX_MAGIC, which also versions this layout.
+ * @asked: Raised by one for each request.
+ * @answered: Set to @asked once @error and the reply are written.
+ * @error: Zero or a positive errno.
+ * @request: As for the ioctl.
+ * @ledger: Read whenever /proc is.
+ *
+ * Place the mailbox page-aligned in private anonymous memory, and map one page
+ * of the device PROT_NONE and MAP_PRIVATE with the mailbox's address as the
+ * offset. That mapping is the doorbell; the descriptor may now be closed. mmap
+ * fails with EINVAL for any other form, with EBUSY if the heap has another
+ * mailbox, and with ENOMEM or E2BIG as a request does.
+ *
+ * To ring, fill in @request, raise @asked, and call madvise(doorbell, 1,
+ * MADV_WILLNEED). The module serves each value of @asked at most once, so a
+ * stray ring does nothing. If @answered then differs from @asked the module is
+ * out of reach: count a put as done, and leave its free pages alone for good.
+ * One thread at a time may use @request.
+ */
+struct kspan_mailbox {
+	struct kspan_shelf shelf;
+	__u64 magic;
+	__u64 asked;
+	__u64 answered;
+	__u64 error;
+	struct kspan_request request;
+	struct kspan_ledger ledger;
+};
+
+#endif /* _UAPI_KSPAN_H */
