@@ -77,18 +77,15 @@ static int get_clean(struct page_heap *heap, struct kspan_request *request,
 		     u64 *runs)
 {
 	struct free_span *span;
-	unsigned long end, block_end;
+	unsigned long end;
 
 	span = page_cache_fit(&heap->cache, request->pages, false);
 	if (!span)
 		return -ENOSPC;
 
 	/* One touch can make the rest of the block resident, and not clean. */
-	end = span->first + request->pages;
-	block_end = min(round_up(end, KSPAN_BLOCK_PAGES), span->end);
-	if (request->wanted > request->pages &&
-	    block_end - span->first <= KSPAN_RUN_MAX_PAGES)
-		end = block_end;
+	end = round_up(span->first + request->pages, KSPAN_BLOCK_PAGES);
+	end = min(min(end, span->end), span->first + request->wanted);
 	runs[request->done++] = hand_out(heap, span, span->first, end);
 	return 0;
 }

@@ -77,9 +77,8 @@ static inline enum kspan_state kspan_run_state(__u64 run)
  *	before unmapping it.
  * @KSPAN_GET: Hand out runs of at least @pages each, until they total @wanted.
  *	They are all dirty or, if no dirty span fits and KSPAN_F_DIRTY is not
- *	set, one clean run. That is @pages long; if more is wanted it goes on
- *	to the end of its last block, as far as that is clean. ENOSPC if nothing
- *	fits.
+ *	set, one clean run, which stops at the first block boundary that gives
+ *	@pages. ENOSPC if nothing fits.
  * @KSPAN_TAKE: Hand out the free pages of the range, from its start, clean and
  *	dirty alike. There may be none.
  * @KSPAN_PUT: Take back runs, given in ascending order. A run may be any held
