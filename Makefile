@@ -1,0 +1,35 @@
+# SPDX-License-Identifier: MIT
+# "make help" lists the targets. Each part's rules are in a *.mk beside it.
+
+BUILD		?= build
+KSPAN_CACHE	?= $(BUILD)/cache
+KDIR		?= /lib/modules/$(shell uname -r)/build
+CFLAGS		?= -O2 -g
+export BUILD KSPAN_CACHE
+
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+.DELETE_ON_ERROR:
+.PHONY: all lib module demo lint clean distclean help
+
+# For a make below this one: use every core, unless the user chose.
+PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+
+all: lib ## Build all but the module and the tests
+
+-include libshim/libshim.mk
+include $(wildcard tools/*.mk tools/*/*.mk examples/*.mk debian/*.mk)
+include selftests/targets.mk
+
+module: ## Build build/kspan.ko for this kernel, or for KDIR=<headers>
+	tools/build-module $(KDIR) $(BUILD) \
+		$(if $(KSPAN_NO_ZAP),KSPAN_NO_ZAP=$(KSPAN_NO_ZAP))
+
+clean: ## Remove what was built, but keep the downloaded kernels
+	rm -rf $(filter-out $(BUILD)/cache,$(wildcard $(BUILD)/*))
+
+distclean: ## Remove the whole build directory
+	rm -rf $(BUILD)
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z][^\t=]*:.*## / \
+		{ printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST) | sort

@@ -1,0 +1,25 @@
+# SPDX-License-Identifier: GPL-2.0-only
+# The top level's test targets. selftests/places says what runs where.
+
+PLACES := $(shell grep -o '^[0-9a-z][-.0-9a-z]*' selftests/places)
+
+.PHONY: test selftests $(PLACES:%=test-%)
+
+test: ## Run the selftests on the host and in the guests
+	@selftests/run 6.1 6.12 no-zap ioctl embedded host
+
+$(PLACES:%=test-%): test-%:
+	@selftests/run $* $(if $(T),-- $(T))
+
+test-host: ## Run the host's selftests, or only T="lib/fork_test kmod ..."
+test-6.12: ## The same in one guest; also test-6.1, test-no-zap, test-ioctl
+test-debug: ## The same on a kernel with KASAN, lockdep and kmemleak
+test-arm64: ## The same cross-built for arm64, under qemu-user
+
+.PHONY: test-suites
+test-suites: ## Run CPython's tests, nginx, Redis, man and OpenSSH on libshim
+	@selftests/run cpython servers
+
+selftests: all ## Build the selftests without running them
+	$(MAKE) -C selftests BUILD=$(abspath $(BUILD)) \
+		KSPAN_CACHE=$(abspath $(KSPAN_CACHE)) CC='$(CC)' CXX='$(CXX)'
