@@ -1,0 +1,72 @@
+# SPDX-License-Identifier: MIT
+# The benchmarks; docs/benchmarks.md has the method.
+#
+# Another fragment adds a program by building it as $(BUILD)/bench/NAME and
+# appending that path to BENCH_HOST, to BENCH_GUEST (it needs the module), or
+# to both. It is run with no arguments, after the suite.
+
+.PHONY: bench bench-guest bench-programs
+
+BENCH_OUT	:= $(BUILD)/bench
+# Without -fno-builtin-*, the compiler deletes pairs of malloc and free.
+BENCH_FLAGS	:= -O2 -g -Wall -pthread -D_GNU_SOURCE -I. -Ilibshim/include \
+		   $(addprefix -fno-builtin-,malloc calloc realloc free)
+
+bench_objects = $(patsubst %,$(BENCH_OUT)/obj/%.o,$(1))
+
+BENCH_RUNNER	:= $(call bench_objects,workloads/runner owner util)
+BENCH_WORKLOADS	:= $(BENCH_RUNNER) $(call bench_objects,$(addprefix \
+		   workloads/,families batch replace threads process programs))
+BENCH_LINKED	:= $(addprefix $(BENCH_OUT)/,suite workload brief)
+BENCH_SUITE	:= $(BENCH_LINKED) $(BENCH_OUT)/workload-cxx \
+		   $(BENCH_OUT)/owner.so \
+		   $(patsubst tools/%,$(BUILD)/%,$(wildcard tools/bench/programs/*))
+
+$(BENCH_OUT)/obj/%.o: tools/bench/%.c
+	@mkdir -p $(@D)
+	$(CC) $(BENCH_FLAGS) -MMD -MP -c -o $@ $<
+
+$(BENCH_OUT)/obj/%.o: tools/bench/%.cc
+	@mkdir -p $(@D)
+	$(CXX) $(BENCH_FLAGS) -std=c++17 -MMD -MP -c -o $@ $<
+
+-include $(wildcard $(BENCH_OUT)/obj/*.d $(BENCH_OUT)/obj/*/*.d)
+
+$(BENCH_OUT)/suite: $(call bench_objects,suite allocators results markdown \
+			chart svg util)
+$(BENCH_OUT)/workload: $(BENCH_WORKLOADS)
+$(BENCH_OUT)/brief: $(call bench_objects,brief)
+$(BENCH_LINKED):
+	$(CC) -pthread -o $@ $^ -Wl,--as-needed -lm
+
+$(BENCH_OUT)/workload-cxx: $(BENCH_RUNNER) \
+			   $(call bench_objects,workloads/containers)
+	$(CXX) -pthread -o $@ $^
+
+$(BENCH_OUT)/workload-libshim-dynamic: $(BENCH_WORKLOADS) | lib
+	$(CC) -pthread -o $@ $^ -L$(BUILD)/lib -lshim \
+		-Wl,-rpath,'$$ORIGIN/../lib'
+
+$(BENCH_OUT)/workload-libshim-static: $(BENCH_WORKLOADS) $(BUILD)/lib/libshim.a
+	$(CC) -pthread -o $@ $^
+
+$(BENCH_OUT)/owner.so: tools/bench/owner.c
+	@mkdir -p $(@D)
+	$(CC) $(BENCH_FLAGS) -shared -fPIC -o $@ $<
+
+$(BENCH_OUT)/programs/%: tools/bench/programs/%
+	install -D -m 644 $< $@
+
+.PHONY: bench-suite
+bench-suite: $(BENCH_SUITE)
+
+# Read in a recipe, these lists are complete whatever the order of fragments.
+bench-programs: lib bench-suite $(BENCH_OUT)/workload-libshim-dynamic \
+		$(BENCH_OUT)/workload-libshim-static
+
+bench: ## Compare allocators here; PEERS="a.so b.so" adds some, ARGS=--help
+	tools/setup bench
+	$(MAKE) $(PARALLEL) bench-programs $(BENCH_HOST)
+	$(BENCH_OUT)/suite -o $(BENCH_OUT)/host.tsv -c $(BENCH_OUT)/host.svg \
+		$(ARGS) $(PEERS)
+	$(if $(ARGS),,$(foreach program,$(BENCH_HOST),$(program) &&) true)
