@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include <stdio.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -26,11 +26,15 @@ static const struct allocator known[] = {
 	  "MALLOC_CONF=dirty_decay_ms:0,muzzy_decay_ms:0" },
 };
 
-void allocators_print_names(void)
+void allocators_usage(const char *help, bool asked)
 {
+	if (!asked)
+		errx(2, "try --help");
+	printf("%s\nAllocators:", help);
 	for (size_t i = 0; i < ARRAY_SIZE(known); i++)
-		printf("%s%s", i % 5 ? " " : "\n  ", known[i].name);
+		printf("%s%s", i % 4 ? " " : "\n  ", known[i].name);
 	putchar('\n');
+	exit(0);
 }
 
 static struct allocator find(const char *word)
@@ -54,7 +58,7 @@ static struct allocator find(const char *word)
 	return found;
 }
 
-void lineup_add(struct lineup *lineup, const char *list)
+static void lineup_add(struct lineup *lineup, const char *list)
 {
 	char *words = strdupa(list);
 
@@ -73,7 +77,16 @@ void lineup_add(struct lineup *lineup, const char *list)
 	}
 }
 
-void allocator_exec(const struct allocator *allocator, const char *const argv[])
+void lineup_choose(struct lineup *lineup, const char *list, char *const more[])
+{
+	lineup_add(lineup, list);
+	while (*more)
+		lineup_add(lineup, *more++);
+	if (!lineup->count)
+		errx(2, "no allocator was chosen");
+}
+
+static void select_allocator(const struct allocator *allocator)
 {
 	char **inherited = environ;
 
@@ -87,6 +100,34 @@ void allocator_exec(const struct allocator *allocator, const char *const argv[])
 		setenv("LD_PRELOAD", allocator->library, 1);
 	if (allocator->setting)
 		putenv((char *)allocator->setting);
-	execv(argv[0], (char **)argv);
-	err(1, "cannot run %s", argv[0]);
+}
+
+struct child child_start(const struct allocator *allocator,
+			 const char *const argv[])
+{
+	int input[2], output[2];
+	struct child child;
+
+	if (pipe2(input, O_CLOEXEC) || pipe2(output, O_CLOEXEC))
+		err(1, "pipe");
+	child.pid = fork_tied();
+	if (!child.pid) {
+		dup2(input[0], STDIN_FILENO);
+		dup2(output[1], STDOUT_FILENO);
+		select_allocator(allocator);
+		execv(argv[0], (char **)argv);
+		err(1, "cannot run %s", argv[0]);
+	}
+	close(input[0]);
+	close(output[1]);
+	child.input = fdopen(input[1], "w");
+	child.output = fdopen(output[0], "r");
+	return child;
+}
+
+void child_finish(struct child *child, const char *what)
+{
+	fclose(child->input);
+	reap(child->pid, what);
+	fclose(child->output);
 }

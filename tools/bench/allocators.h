@@ -4,7 +4,8 @@
 #define BENCH_ALLOCATORS_H
 
 #include <stdbool.h>
-#include <stddef.h>
+#include <stdio.h>
+#include <sys/types.h>
 
 #define MAX_ALLOCATORS 24
 
@@ -22,17 +23,29 @@ struct lineup {
 	size_t count;
 };
 
-/* @list has names and paths of libraries, between commas or spaces. */
-void lineup_add(struct lineup *lineup, const char *list);
+/*
+ * @list has names and paths of libraries, between commas or spaces. Those in
+ * @more, which ends with NULL, follow them.
+ */
+void lineup_choose(struct lineup *lineup, const char *list, char *const more[]);
 
-void allocators_print_names(void);
+/* Prints @help and the known names if @asked, or else a hint; then exits. */
+__attribute__((noreturn)) void allocators_usage(const char *help, bool asked);
+
+/* A process on an allocator, with pipes to its standard input and output. */
+struct child {
+	pid_t pid;
+	FILE *input, *output;
+};
 
 /*
- * Replaces this process. Its environment holds nothing but what selects
- * @allocator, and libshim's own KSPAN_ settings.
+ * The child's environment holds nothing but what selects @allocator, and
+ * libshim's own KSPAN_ settings.
  */
-__attribute__((noreturn))
-void allocator_exec(const struct allocator *allocator,
-		    const char *const argv[]);
+struct child child_start(const struct allocator *allocator,
+			 const char *const argv[]);
+
+/* Ends its input and waits for it; exits, naming @what, if it failed. */
+void child_finish(struct child *child, const char *what);
 
 #endif

@@ -17,7 +17,8 @@ bench_objects = $(patsubst %,$(BENCH_OUT)/obj/%.o,$(1))
 BENCH_RUNNER	:= $(call bench_objects,workloads/runner owner util)
 BENCH_WORKLOADS	:= $(BENCH_RUNNER) $(call bench_objects,$(addprefix \
 		   workloads/,families batch replace threads process programs))
-BENCH_LINKED	:= $(addprefix $(BENCH_OUT)/,suite workload brief)
+BENCH_LINKED	:= $(addprefix $(BENCH_OUT)/,suite workload brief fleet \
+		   steady-fleet fleet-worker contention)
 BENCH_SUITE	:= $(BENCH_LINKED) $(BENCH_OUT)/workload-cxx \
 		   $(BENCH_OUT)/owner.so \
 		   $(patsubst tools/%,$(BUILD)/%,$(wildcard tools/bench/programs/*))
@@ -36,6 +37,12 @@ $(BENCH_OUT)/suite: $(call bench_objects,suite allocators results markdown \
 			chart svg util)
 $(BENCH_OUT)/workload: $(BENCH_WORKLOADS)
 $(BENCH_OUT)/brief: $(call bench_objects,brief)
+$(BENCH_OUT)/fleet: $(call bench_objects,fleet/bursts fleet/chart fleet/crew \
+			allocators svg util)
+$(BENCH_OUT)/steady-fleet: $(call bench_objects,fleet/steady fleet/crew \
+			allocators util)
+$(BENCH_OUT)/fleet-worker: $(call bench_objects,fleet/worker owner util)
+$(BENCH_OUT)/contention: $(call bench_objects,contention util)
 $(BENCH_LINKED):
 	$(CC) -pthread -o $@ $^ -Wl,--as-needed -lm
 
@@ -60,13 +67,21 @@ $(BENCH_OUT)/programs/%: tools/bench/programs/%
 .PHONY: bench-suite
 bench-suite: $(BENCH_SUITE)
 
-# Read in a recipe, these lists are complete whatever the order of fragments.
 bench-programs: lib bench-suite $(BENCH_OUT)/workload-libshim-dynamic \
 		$(BENCH_OUT)/workload-libshim-static
 
-bench: ## Compare allocators here; PEERS="a.so b.so" adds some, ARGS=--help
+# Only recipes read the two lists, so the order of fragments does not matter.
+bench: ## Compare allocators here; PEERS="a.so b.so" adds more
 	tools/setup bench
 	$(MAKE) $(PARALLEL) bench-programs $(BENCH_HOST)
-	$(BENCH_OUT)/suite -o $(BENCH_OUT)/host.tsv -c $(BENCH_OUT)/host.svg \
-		$(ARGS) $(PEERS)
-	$(if $(ARGS),,$(foreach program,$(BENCH_HOST),$(program) &&) true)
+	tools/bench/run host '$(BENCH_HOST)' $(PEERS) -- $(ARGS)
+
+# The guest cannot see the host's /tmp, where a peer may have been built.
+bench-guest: ## The same in a guest, on the module, with the fleets
+	tools/setup bench vm
+	$(MAKE) $(PARALLEL) bench-programs $(BENCH_GUEST)
+	$(if $(PEERS),install -D -t $(BENCH_OUT)/peers $(PEERS))
+	tools/vm/run --kernel $(or $(KERNEL),6.12) --memory 4096 \
+		--share $(BENCH_OUT) -- env BUILD=$(abspath $(BUILD)) \
+		tools/bench/run guest '$(BENCH_GUEST)' \
+		$(addprefix $(BENCH_OUT)/peers/,$(notdir $(PEERS))) -- $(ARGS)

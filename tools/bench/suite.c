@@ -53,27 +53,13 @@ static bool matches(const char *pattern, const char *text)
 static char *capture(const struct allocator *allocator,
 		     const char *const argv[])
 {
+	struct child child = child_start(allocator, argv);
 	static char output[16 * KIB];
 	char what[3 * NAME_BYTES];
-	int ends[2];
-	FILE *reader;
-	pid_t pid;
 
-	if (pipe(ends))
-		err(1, "pipe");
-	pid = fork_tied();
-	if (!pid) {
-		dup2(ends[1], STDOUT_FILENO);
-		close(ends[0]);
-		close(ends[1]);
-		allocator_exec(allocator, argv);
-	}
-	close(ends[1]);
-	reader = fdopen(ends[0], "r");
-	output[fread(output, 1, sizeof(output) - 1, reader)] = '\0';
-	fclose(reader);
+	output[fread(output, 1, sizeof(output) - 1, child.output)] = '\0';
 	snprintf(what, sizeof(what), "%s on %s", argv[1], allocator->name);
-	reap(pid, what);
+	child_finish(&child, what);
 	return output;
 }
 
@@ -172,9 +158,7 @@ static const char help[] =
 "  -o, --save FILE        save every run as TSV\n"
 "  -i, --load FILE        report on saved runs, and run nothing\n"
 "  -c, --chart FILE       draw the results as SVG\n"
-"  -l, --list             list the rows\n"
-"\n"
-"Allocators:";
+"  -l, --list             list the rows\n";
 
 static const struct option long_options[] = {
 	{ "allocators", required_argument, NULL, 'a' },
@@ -221,12 +205,8 @@ static void set_option(int letter)
 	case 'l':
 		options.list = true;
 		break;
-	case 'h':
-		fputs(help, stdout);
-		allocators_print_names();
-		exit(0);
 	default:
-		errx(2, "try --help");
+		allocators_usage(help, letter == 'h');
 	}
 }
 
@@ -237,9 +217,7 @@ int main(int argc, char **argv)
 	while ((letter = getopt_long(argc, argv, "a:w:x:r:s:o:i:c:lh",
 				     long_options, NULL)) != -1)
 		set_option(letter);
-	lineup_add(&lineup, options.allocators);
-	while (optind < argc)
-		lineup_add(&lineup, argv[optind++]);
+	lineup_choose(&lineup, options.allocators, argv + optind);
 
 	if (options.load) {
 		results_load(&results, options.load);
@@ -253,7 +231,7 @@ int main(int argc, char **argv)
 		run_jobs();
 	}
 	if (!results.row_count)
-		errx(2, "nothing to report: no row or no allocator was chosen");
+		errx(2, "no row was chosen; try --list");
 	results_print_markdown(&results);
 	if (options.chart)
 		results_write_chart(&results, options.chart);

@@ -7,8 +7,6 @@
 
 #define SVG_INK		"#24292f"
 #define SVG_GRID	"#d8dee4"
-#define SVG_BLUE	"#0072b2"
-#define SVG_RED		"#d55e00"
 
 /* Attributes of text. */
 #define SVG_TITLE	"font-weight='bold' font-size='14'"
