@@ -1,0 +1,217 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Which pages are dropped, and when. */
+#include "page_model.h"
+#include "selftests/harness.h"
+
+#define BLOCK KSPAN_BLOCK_PAGES
+
+static time_t seconds = 1;
+
+/* Time stands still until a test moves it. */
+int clock_gettime(clockid_t clock, struct timespec *now)
+{
+	*now = (struct timespec){ .tv_sec = seconds };
+	return 0;
+}
+
+FIXTURE(age) {
+	struct model model;
+	struct page_age *age;
+	struct page_cache *cache;
+};
+
+FIXTURE_VARIANT(age) { size_t page_size; };
+FIXTURE_VARIANT_ADD(age, 4k) { 4 * KiB };
+FIXTURE_VARIANT_ADD(age, 16k) { 16 * KiB };
+FIXTURE_VARIANT_ADD(age, 64k) { 64 * KiB };
+
+FIXTURE_SETUP(age)
+{
+	model_init(&self->model, BASE_BOTTOM, variant->page_size);
+	self->age = &self->model.heap.age;
+	self->cache = &self->model.heap.cache;
+}
+
+FIXTURE_TEARDOWN(age)
+{
+	model_validate(&self->model);
+	heap_destroy(&self->model);
+}
+
+static void put_dirty(FIXTURE_DATA(age) *self, unsigned long first,
+		      unsigned long pages)
+{
+	model_put(&self->model, kspan_run(first, pages, KSPAN_DIRTY));
+}
+
+/* Takes the front of the span at @first. Returns the new demand. */
+static unsigned long reuse(FIXTURE_DATA(age) *self, unsigned long first,
+			   unsigned long pages)
+{
+	struct free_span *span = page_cache_next(self->cache, first);
+	bool clean = span->state == KSPAN_CLEAN;
+
+	page_cache_carve(self->cache, span, first, first + pages);
+	model_set(&self->model, kspan_run(first, pages, 0), PAGE_HELD);
+	return page_age_handed_out(self->age, self->cache, clean ? pages : 0);
+}
+
+/* Returns how many pages went. */
+static unsigned long drop_due(FIXTURE_DATA(age) *self)
+{
+	unsigned long dropped = 0;
+
+	while (self->age->due) {
+		unsigned long due = self->age->due;
+		u64 run;
+
+		heap_restock(&self->model);
+		run = page_age_evict(self->age, self->cache, BLOCK);
+		CHECK_OP(self->age->due, <, due);
+		CHECK_OP(kspan_run_pages(run), <=, BLOCK);
+		CHECK_OP(model_count(&self->model, run, PAGE_DIRTY), ==,
+			 kspan_run_pages(run));
+		/* With what stock the eviction left. */
+		if (run)
+			page_cache_put(self->cache, kspan_run_first(run),
+				       kspan_run_end(run), KSPAN_CLEAN);
+		model_set(&self->model, run, PAGE_CLEAN);
+		model_validate(&self->model);
+		dropped += kspan_run_pages(run);
+	}
+	return dropped;
+}
+
+static unsigned long drop(FIXTURE_DATA(age) *self, unsigned long pages,
+			  enum drop_cause cause)
+{
+	page_age_condemn(self->age, self->cache, pages, cause);
+	return drop_due(self);
+}
+
+static unsigned long grow_old(FIXTURE_DATA(age) *self)
+{
+	for (int i = 0; i <= TICKS_PER_AGE; i++)
+		page_age_tick(self->age, self->cache);
+	return drop_due(self);
+}
+
+TEST_F(age, pages_go_cold_after_a_whole_age)
+{
+	put_dirty(self, 0, 2 * BLOCK);
+	for (int i = 0; i < TICKS_PER_AGE; i++) {
+		page_age_tick(self->age, self->cache);
+		ASSERT_EQ(0, self->age->due);
+	}
+	page_age_tick(self->age, self->cache);
+	EXPECT_EQ(DROP_COLD, self->age->cause);
+	EXPECT_EQ(2 * BLOCK, drop_due(self));
+}
+
+TEST_F(age, a_hot_edge_stays_and_shelters_nothing)
+{
+	unsigned long dropped = 0;
+
+	put_dirty(self, 0, 6 * BLOCK);
+	for (int i = 0; i < 5 * TICKS_PER_AGE; i++) {
+		ASSERT_EQ(0, reuse(self, 0, BLOCK));
+		put_dirty(self, 0, BLOCK);
+		page_age_tick(self->age, self->cache);
+		dropped += drop_due(self);
+	}
+	EXPECT_EQ(5 * BLOCK, dropped);
+}
+
+TEST_F(age, the_oldest_span_goes_first)
+{
+	put_dirty(self, 2 * BLOCK, BLOCK / 2);
+	put_dirty(self, 0, BLOCK / 2);
+	put_dirty(self, 4 * BLOCK, BLOCK / 2);
+	EXPECT_EQ(BLOCK / 2, drop(self, 1, DROP_COLD));
+	EXPECT_EQ(PAGE_CLEAN, self->model.kinds[2 * BLOCK]);
+}
+
+TEST_F(age, whole_blocks_go_first_when_memory_is_wanted)
+{
+	put_dirty(self, 0, BLOCK / 2);
+	put_dirty(self, 2 * BLOCK - 8, BLOCK + 16);
+	EXPECT_EQ(BLOCK, drop(self, 1, DROP_DEMAND));
+	EXPECT_EQ(BLOCK, model_count(&self->model,
+				     kspan_run(2 * BLOCK, BLOCK, 0),
+				     PAGE_CLEAN));
+}
+
+TEST_F(age, a_dense_block_is_spared_until_there_is_pressure)
+{
+	put_dirty(self, 16, 16);
+	EXPECT_EQ(0, grow_old(self));
+	EXPECT_EQ(16, self->cache->pages[KSPAN_SPARED]);
+	EXPECT_EQ(0, drop(self, ~0UL, DROP_BUDGET));
+	EXPECT_EQ(16, drop(self, ~0UL, DROP_PRESSURE));
+}
+
+TEST_F(age, a_block_that_turns_sparse_spares_nothing)
+{
+	unsigned long dropped;
+
+	put_dirty(self, 16, 16);
+	EXPECT_EQ(0, grow_old(self));
+	put_dirty(self, 64, BLOCK / 2);
+	dropped = grow_old(self);
+	EXPECT_EQ(16 + BLOCK / 2, dropped + grow_old(self));
+}
+
+TEST_F(age, a_trim_takes_just_the_whole_cpu_pages)
+{
+	unsigned long grain = DIV_ROUND_UP(variant->page_size, KSPAN_PAGE_SIZE);
+	uint64_t seed = test_seed();
+
+	for (int i = 0; i < 150; i++) {
+		u64 run = model_random_held(&self->model, &seed);
+
+		if (run)
+			put_dirty(self, kspan_run_first(run),
+				  min(kspan_run_pages(run), 21));
+	}
+	ASSERT_LT(0, drop(self, ~0UL, DROP_TRIM));
+
+	for (unsigned long page = 0; page < MODEL_PAGES; page += grain) {
+		u64 run = kspan_run(page, grain, 0);
+
+		ASSERT_EQ(0, model_count(&self->model, run, PAGE_CLEAN) % grain);
+		ASSERT_NE(grain, model_count(&self->model, run, PAGE_DIRTY));
+	}
+}
+
+TEST_F(age, the_most_urgent_cause_stands)
+{
+	put_dirty(self, 0, BLOCK);
+	page_age_condemn(self->age, self->cache, 8, DROP_PRESSURE);
+	page_age_condemn(self->age, self->cache, ~0UL, DROP_DEMAND);
+	EXPECT_EQ(DROP_PRESSURE, self->age->cause);
+	EXPECT_EQ(BLOCK, self->age->due);
+}
+
+TEST_F(age, pages_wanted_back_at_once_are_earned_until_cold)
+{
+	put_dirty(self, 0, BLOCK);
+	ASSERT_EQ(BLOCK, page_age_surplus(self->age, self->cache));
+	ASSERT_EQ(BLOCK, drop(self, BLOCK, DROP_DEMAND));
+	EXPECT_EQ(0, reuse(self, 0, BLOCK));
+	put_dirty(self, 0, BLOCK);
+	EXPECT_EQ(0, page_age_surplus(self->age, self->cache));
+
+	EXPECT_EQ(BLOCK, grow_old(self));
+	EXPECT_EQ(0, self->age->earned);
+}
+
+TEST_F(age, pages_wanted_back_later_are_new_demand)
+{
+	put_dirty(self, 0, BLOCK);
+	ASSERT_EQ(BLOCK, drop(self, BLOCK, DROP_DEMAND));
+	seconds++;
+	EXPECT_EQ(BLOCK, reuse(self, 0, BLOCK));
+	EXPECT_EQ(0, self->age->earned);
+}
+
+TEST_HARNESS_MAIN
