@@ -9,7 +9,7 @@ export BUILD KSPAN_CACHE
 
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DELETE_ON_ERROR:
-.PHONY: all lib module demo lint clean distclean help
+.PHONY: all lib module demo demo-vm lint clean distclean help
 
 # For a make below this one: use every core, unless the user chose.
 PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
@@ -23,6 +23,19 @@ include selftests/targets.mk
 module: ## Build build/kspan.ko for this kernel, or for KDIR=<headers>
 	tools/build-module $(KDIR) $(BUILD) \
 		$(if $(KSPAN_NO_ZAP),KSPAN_NO_ZAP=$(KSPAN_NO_ZAP))
+
+demo: ## Run a real program on libshim and show its statistics
+	@tools/setup build demo
+	@$(MAKE) $(PARALLEL) lib
+	@tools/demo
+
+demo-vm: ## The same in a guest, on the module
+	@tools/setup build demo vm
+	@$(MAKE) $(PARALLEL) lib
+	@tools/vm/run tools/demo
+
+lint: ## Check the style and analyse all code, or only FILES="..."
+	@tools/lint $(FILES)
 
 clean: ## Remove what was built, but keep the downloaded kernels
 	rm -rf $(filter-out $(BUILD)/cache,$(wildcard $(BUILD)/*))
