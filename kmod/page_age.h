@@ -16,6 +16,9 @@
 /* Pages are cold once they have been idle for this many whole ticks. */
 #define TICKS_PER_AGE	2
 
+/* The surplus allowed a heap that only its own process can drop pages from. */
+#define UNAIDED_BUDGET_PAGES	(16 * KSPAN_BLOCK_PAGES)
+
 /* In rising order of urgency. */
 enum drop_cause {
 	DROP_COLD,
@@ -62,6 +65,17 @@ void page_age_tick(struct page_age *age, const struct page_cache *cache);
 /* Makes at least @pages due, as far as the cache has them. */
 void page_age_condemn(struct page_age *age, const struct page_cache *cache,
 		      unsigned long pages, enum drop_cause cause);
+
+/* After a put, where pages cannot be dropped once the process sleeps. */
+static inline void page_age_cap(struct page_age *age,
+				const struct page_cache *cache)
+{
+	unsigned long surplus = page_age_surplus(age, cache);
+
+	if (surplus > UNAIDED_BUDGET_PAGES)
+		page_age_condemn(age, cache, surplus - UNAIDED_BUDGET_PAGES,
+				 DROP_BUDGET);
+}
 
 /*
  * Records that pages were handed out, @clean of them clean. Returns how many

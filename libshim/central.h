@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The central cache: in each shard, for each class, a lock and the spans that
+ * have free blocks. A thread takes blocks from its own shard, and gives each
+ * back to the shard that it came from.
+ */
+#ifndef LIBSHIM_CENTRAL_H
+#define LIBSHIM_CENTRAL_H
+
+#include "lock.h"
+
+/* Stores up to @count blocks downwards from @top[-1]. Returns how many. */
+unsigned int central_take(unsigned int shard, unsigned int class, void **top,
+			  unsigned int count);
+
+/* Scrambles @blocks. Returns a mask of the shards that they went to. */
+unsigned int central_give(unsigned int class, void **blocks,
+			  unsigned int count);
+
+/* Bytes of a shard's blocks that are live or in a thread cache. */
+unsigned long central_out(unsigned int shard);
+
+/* Bytes of a shard's spans that are neither. */
+unsigned long central_slack(unsigned int shard);
+
+/* Puts every page of a shard's spans that no used block touches. */
+void central_sweep(unsigned int shard);
+
+/* The start of the block around @addr, in a page of @class; or NULL. */
+void *central_find(unsigned int class, const void *addr);
+
+void central_each_lock(unsigned int shard, lock_visitor *visit);
+
+#endif /* LIBSHIM_CENTRAL_H */

@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Start-up, exit and fork. The module copies its side of the heap in any kind
+ * of fork, so all that is left here is not to copy a lock that is held.
+ */
+#include <kspan.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include "arena.h"
+#include "backend.h"
+#include "central.h"
+#include "heap.h"
+#include "huge.h"
+#include "meta.h"
+#include "page_table.h"
+#include "settings.h"
+#include "shelf.h"
+#include "threads.h"
+
+/*
+ * fork() takes stdio's list lock after our handler. Its holder may be waiting
+ * for a stream whose holder is in malloc, so that lock has to come first.
+ */
+void stdio_list_lock(void) __asm__("_IO_list_lock");
+void stdio_list_unlock(void) __asm__("_IO_list_unlock");
+void stdio_list_reset(void) __asm__("_IO_list_resetlock");
+
+static unsigned int locked_shards;
+
+/* All locks below the list of threads, in the order in which they nest. */
+static void each_lock(lock_visitor *visit)
+{
+	thread_cache_each_lock(visit);
+	for (unsigned int shard = 0; shard < locked_shards; shard++)
+		central_each_lock(shard, visit);
+	shelf_each_lock(visit);
+	arena_each_lock(visit);
+	huge_each_lock(visit);
+	backend_each_lock(visit);
+	page_table_each_lock(visit);
+	meta_each_lock(visit);
+}
+
+static void before_fork(void)
+{
+	if (__libc_single_threaded)
+		return;
+
+	stdio_list_lock();
+	threads_each_lock(lock_acquire);
+	locked_shards = shards_in_use();
+	each_lock(lock_acquire);
+	holds_all_locks = true;
+}
+
+static void in_parent(void)
+{
+	if (!holds_all_locks)
+		return;
+
+	holds_all_locks = false;
+	each_lock(lock_open);
+	threads_each_lock(lock_open);
+	stdio_list_unlock();
+}
+
+static void in_child(void)
+{
+	if (!holds_all_locks)
+		return;
+
+	threads_forget_others();
+	holds_all_locks = false;
+	each_lock(lock_open);
+	threads_each_lock(lock_open);
+	stdio_list_reset();
+}
+
+/* Attaches now, before the program can chroot or install a filter. */
+static __attribute__((constructor(101))) void at_start(void)
+{
+	heap_init();
+	pthread_atfork(before_fork, in_parent, in_child);
+}
+
+static __attribute__((destructor(101))) void at_exit(void)
+{
+	if (settings()->stats)
+		kspan_print_stats(STDERR_FILENO);
+}

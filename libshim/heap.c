@@ -1,0 +1,209 @@
+// SPDX-License-Identifier: MIT
+#include "backend.h"
+#include "central.h"
+#include "heap.h"
+#include "huge.h"
+#include "large.h"
+#include "mailbox.h"
+#include "page_table.h"
+#include "pages.h"
+#include "report.h"
+#include "settings.h"
+#include "threads.h"
+
+/* From here on calloc() takes whole pages, which may be known to be zero. */
+#define CALLOC_PAGES_BYTES (128 * KiB)
+
+static kspan_oom_handler oom_handler;
+static __thread bool in_oom_handler;
+
+/* A thread is made by a call that allocates, so only one can be here. */
+static noinline void start(void)
+{
+	mailbox_init();
+	mailbox->ledger.shards = 1;
+	mailbox->ledger.limit = settings()->limit;
+	backend_init(settings()->backend);
+	huge_init();
+	if (!settings()->check)
+		threads_init();
+}
+
+void heap_init(void)
+{
+	if (unlikely(!mailbox))
+		start();
+}
+
+static void *try_alloc(size_t size, size_t align, bool zero)
+{
+	struct thread_cache *cache = my_cache();
+	unsigned int class;
+	void *block;
+
+	if (size > (zero ? CALLOC_PAGES_BYTES : SIZE_CLASS_MAX) ||
+	    align > KSPAN_PAGE_SIZE)
+		return large_alloc(cache ? cache->shard : 0, size, align, zero);
+
+	class = size_class_of(round_up(max(size, 1), align));
+	if (!stacks_pop(my_stacks, class, &block))
+		block = thread_cache_refill(cache, class);
+	return block && zero ? memset(block, 0, size) : block;
+}
+
+/* Other threads' caches are out of reach, and small. */
+static void empty_caches(void)
+{
+	struct thread_cache *cache = my_cache();
+
+	if (cache)
+		thread_cache_flush(cache);
+	for (unsigned int shard = 0; shard < shards_in_use(); shard++)
+		central_sweep(shard);
+}
+
+static bool ask_oom_handler(size_t size)
+{
+	kspan_oom_handler handler = __atomic_load_n(&oom_handler,
+						    __ATOMIC_ACQUIRE);
+	bool retry;
+
+	if (!handler || in_oom_handler)
+		return false;
+	in_oom_handler = true;
+	retry = handler(size);
+	in_oom_handler = false;
+	return retry;
+}
+
+static noinline void *alloc_in_need(size_t size, size_t align, bool zero)
+{
+	void *block;
+
+	do {
+		empty_caches();
+		block = try_alloc(size, align, zero);
+	} while (!block && ask_oom_handler(size));
+	return block;
+}
+
+void *heap_alloc(size_t size, size_t align, bool zero)
+{
+	heap_init();
+	return try_alloc(size, align, zero) ?: alloc_in_need(size, align, zero);
+}
+
+bool heap_owns(const void *addr)
+{
+	return page_of(addr) < KSPAN_PAGE_LIMIT &&
+	       page_class(addr) != CLASS_FOREIGN;
+}
+
+static void require_large(const void *block)
+{
+	if (likely(page_class(block) == CLASS_LARGE &&
+		   (unsigned long)block % KSPAN_PAGE_SIZE == 0))
+		return;
+	if (large_find(block))
+		report_fatal("invalid free of %p, which is inside a block",
+			     block);
+	report_fatal("double free of %p", block);
+}
+
+void heap_free(void *block)
+{
+	unsigned int class = page_class(block);
+
+	if (class < FIRST_CLASS) {
+		require_large(block);
+		large_free(block);
+	} else if (!stacks_push(my_stacks, class, block)) {
+		thread_cache_spill(my_cache(), class, block);
+	}
+}
+
+size_t heap_usable_size(const void *block)
+{
+	unsigned int class = page_class(block);
+
+	if (class >= FIRST_CLASS)
+		return size_class_bytes(class);
+	require_large(block);
+	return large_size(block);
+}
+
+static void *copy_to(void *to, void *block, size_t bytes)
+{
+	if (to) {
+		memcpy(to, block, bytes);
+		heap_free(block);
+	}
+	return to;
+}
+
+/* Headroom of a half makes growth in small steps amortised linear. */
+static void *grow(void *block, size_t usable, size_t size)
+{
+	size_t roomy = max(size, usable + usable / 2);
+	void *grown = NULL;
+
+	if (page_class(block) == CLASS_LARGE)
+		grown = large_grow(block, size, roomy);
+	return grown ?: copy_to(try_alloc(roomy, MIN_ALIGN, false) ?:
+				alloc_in_need(size, MIN_ALIGN, false),
+				block, usable);
+}
+
+/* Shrinking never fails, and leaves the headroom that growth gave. */
+static void *shrink(void *block, size_t usable, size_t size)
+{
+	if (size + MIN_ALIGN > usable / 8 * 5)
+		return block;
+	if (size > SIZE_CLASS_MAX) {
+		large_shrink(block, size);
+		return block;
+	}
+	return copy_to(try_alloc(size, MIN_ALIGN, false), block, size) ?: block;
+}
+
+void *heap_realloc(void *block, size_t size)
+{
+	size_t usable = heap_usable_size(block);
+
+	return size > usable ? grow(block, usable, size) :
+			       shrink(block, usable, size);
+}
+
+bool heap_find(const void *addr, struct heap_block *block)
+{
+	unsigned int class;
+
+	if (!heap_owns(addr))
+		return false;
+
+	class = page_class(addr);
+	block->start = class < FIRST_CLASS ? large_find(addr) :
+					     central_find(class, addr);
+	if (block->start)
+		block->size = heap_usable_size(block->start);
+	return block->start;
+}
+
+size_t kspan_trim(void)
+{
+	heap_init();
+	empty_caches();
+	return pages_to_bytes(pages_trim());
+}
+
+size_t kspan_set_limit(size_t bytes)
+{
+	heap_init();
+	return __atomic_exchange_n(&mailbox->ledger.limit, bytes,
+				   __ATOMIC_RELAXED);
+}
+
+kspan_oom_handler kspan_set_oom_handler(kspan_oom_handler handler)
+{
+	return __atomic_exchange_n(&oom_handler, handler, __ATOMIC_ACQ_REL);
+}

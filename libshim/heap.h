@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: MIT */
+/* Blocks of any size: the tiers below, put together. Sets no errno. */
+#ifndef LIBSHIM_HEAP_H
+#define LIBSHIM_HEAP_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Runs on the first call or before main(), whichever comes first. */
+void heap_init(void);
+
+/* @align is a power of two. NULL if even the program's handler cannot help. */
+void *heap_alloc(size_t size, size_t align, bool zero);
+
+/* Whether @addr is in a page of ours. The next three take only such blocks. */
+bool heap_owns(const void *addr);
+
+void heap_free(void *block);
+size_t heap_usable_size(const void *block);
+
+/* @size is not zero. On failure, returns NULL and keeps @block. */
+void *heap_realloc(void *block, size_t size);
+
+struct heap_block {
+	void *start;
+	size_t size;
+};
+
+/* Finds the block around any address. A small one may be live or free. */
+bool heap_find(const void *addr, struct heap_block *block);
+
+#endif /* LIBSHIM_HEAP_H */

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Huge pages where the heap is dense.
+ *
+ * Advice only decides the next fault, and whether khugepaged refills a hole: a
+ * huge page outlives it. So blocks are advised when they are taken clean, and
+ * the advice is withdrawn before part of one goes back, from where it may be
+ * dropped. Few ranges are advised at a time, which keeps the mappings few.
+ */
+#ifndef LIBSHIM_HUGE_H
+#define LIBSHIM_HUGE_H
+
+#include "lock.h"
+
+void huge_init(void);
+
+/* Asks for huge pages in the whole blocks of a range. */
+void huge_advise(unsigned long first, unsigned long end);
+
+/* Whether the next fault at @page may bring in its whole block. */
+bool huge_advised(unsigned long page);
+
+/* Withdraws the advice from the blocks that a range covers only in part. */
+void huge_withdraw_edges(unsigned long first, unsigned long end);
+
+/* Withdraws it from every block that a range touches, and before unmapping. */
+void huge_withdraw(unsigned long first, unsigned long end);
+
+bool huge_can_collapse(void);
+
+/* Makes the partly resident block at @first one huge page, if it can. */
+bool huge_collapse(unsigned long first);
+
+void huge_each_lock(lock_visitor *visit);
+
+#endif /* LIBSHIM_HUGE_H */

@@ -1,0 +1,180 @@
+// SPDX-License-Identifier: MIT
+#include "huge.h"
+#include "large.h"
+#include "page_table.h"
+#include "pages.h"
+#include "span.h"
+
+#define MAX_BYTES	(KSPAN_RUN_MAX_PAGES * KSPAN_PAGE_SIZE)
+
+/* From here on, page tables are cheaper to change than bytes are. */
+#define REMAP_BYTES	(16 * MiB)
+#define REZERO_BYTES	(32 * MiB)
+
+/* The first page's entry has the length where a span's has the span. */
+static void record(unsigned int shard, unsigned long first, unsigned long pages)
+{
+	WRITE_ONCE(*page_entry(first), pages * CACHE_LINE | shard);
+	page_table_set_class(first, first + 1, CLASS_LARGE);
+}
+
+static unsigned long length_of(const void *block)
+{
+	return block_entry(block) / CACHE_LINE;
+}
+
+static unsigned int shard_of(const void *block)
+{
+	return entry_shard(block_entry(block));
+}
+
+static void put_range(unsigned int shard, unsigned long first,
+		      unsigned long end, enum kspan_state state)
+{
+	if (first < end)
+		pages_put(shard, kspan_run(first, end - first, state));
+}
+
+/* Much of a big dirty run may never have been touched, and should stay so. */
+static void clear(char *block, size_t size)
+{
+	char *from = (char *)round_up((unsigned long)block, BLOCK_SIZE);
+	char *to = (char *)round_down((unsigned long)block + size, BLOCK_SIZE);
+
+	if (size < REZERO_BYTES || !os_advise(from, to - from, MADV_DONTNEED)) {
+		memset(block, 0, size);
+		return;
+	}
+	huge_advise(page_of(from), page_of(to));
+	memset(block, 0, from - block);
+	memset(to, 0, block + size - to);
+}
+
+static u64 get_run(unsigned int shard, unsigned long pages, bool dirty_only)
+{
+	pages_tick();
+	return pages_get(&(struct order){
+		.shard = shard,
+		.unit = pages,
+		.wanted = pages,
+		.dirty_only = dirty_only,
+	});
+}
+
+void *large_alloc(unsigned int shard, size_t size, size_t align, bool zero)
+{
+	unsigned long pages = bytes_to_pages(max(size, 1)), first;
+	unsigned long grain = bytes_to_pages(align);
+	enum kspan_state state;
+	u64 run;
+
+	if (align > MAX_BYTES || size > MAX_BYTES - align)
+		return NULL;
+	run = get_run(shard, pages + grain - 1, false);
+	if (!run)
+		return NULL;
+
+	state = kspan_run_state(run);
+	first = round_up(kspan_run_first(run), grain);
+	put_range(shard, kspan_run_first(run), first, state);
+	put_range(shard, first + pages, kspan_run_end(run), state);
+	record(shard, first, pages);
+	if (zero && state == KSPAN_DIRTY)
+		clear(page_address(first), size);
+	return page_address(first);
+}
+
+static void erase(unsigned long first)
+{
+	page_table_set_class(first, first + 1, CLASS_NONE);
+	WRITE_ONCE(*page_entry(first), 0);
+}
+
+void large_free(void *block)
+{
+	unsigned long first = page_of(block), end = first + length_of(block);
+	unsigned int shard = shard_of(block);
+
+	erase(first);
+	put_range(shard, first, end, KSPAN_DIRTY);
+}
+
+size_t large_size(const void *block)
+{
+	return pages_to_bytes(length_of(block));
+}
+
+void large_shrink(void *block, size_t size)
+{
+	unsigned long first = page_of(block), end = first + length_of(block);
+	unsigned long pages = bytes_to_pages(size);
+
+	record(shard_of(block), first, pages);
+	put_range(shard_of(block), first + pages, end, KSPAN_DIRTY);
+}
+
+static bool extend(void *block, unsigned long least, unsigned long wanted)
+{
+	unsigned long first = page_of(block), pages = length_of(block), added;
+	struct order order = {
+		.shard = shard_of(block),
+		.unit = least - pages,
+		.wanted = wanted - pages,
+	};
+
+	/* If a block starts there, it is not worth a request. */
+	if (page_class(page_address(first + pages)) > CLASS_NONE)
+		return false;
+
+	added = pages_get_at(&order, first + pages);
+	record(order.shard, first, pages + added);
+	return added;
+}
+
+/* Pages that are resident anyway beat fresh ones, even with a copy. */
+static void *move(void *block, unsigned long pages)
+{
+	unsigned long first = page_of(block), old_pages = length_of(block), to;
+	unsigned int shard = shard_of(block);
+
+	to = kspan_run_first(get_run(shard, pages, true));
+	if (to) {
+		memcpy(page_address(to), block, pages_to_bytes(old_pages));
+		large_free(block);
+	} else {
+		erase(first);
+		to = pages_move(shard, kspan_run(first, old_pages, KSPAN_DIRTY),
+				pages);
+	}
+
+	if (to)
+		record(shard, to, pages);
+	else
+		record(shard, first, old_pages);
+	return page_address(to);
+}
+
+void *large_grow(void *block, size_t size, size_t roomy)
+{
+	unsigned long least = bytes_to_pages(size);
+	unsigned long wanted = bytes_to_pages(min(roomy, MAX_BYTES));
+
+	if (size > MAX_BYTES)
+		return NULL;
+	/* Growing in place is cheap, so it need not claim as much ahead. */
+	if (extend(block, least, least + (wanted - least) / 2))
+		return block;
+	return large_size(block) >= REMAP_BYTES ? move(block, wanted) : NULL;
+}
+
+void *large_find(const void *addr)
+{
+	char *block = page_address(page_of(addr));
+
+	while (page_class(block) == CLASS_NONE)
+		block -= KSPAN_PAGE_SIZE;
+	if (page_class(block) != CLASS_LARGE ||
+	    (const char *)addr >= block + large_size(block))
+		return NULL;
+	return block;
+}

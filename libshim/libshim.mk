@@ -1,0 +1,43 @@
+# SPDX-License-Identifier: MIT
+
+LIBSHIM_SONAME	:= libshim.so.1
+LIBSHIM_SOURCES	:= $(wildcard libshim/*.c kmod/page_*.c)
+LIBSHIM_OBJECTS	:= $(LIBSHIM_SOURCES:%.c=$(BUILD)/obj/%.o)
+OBJCOPY		?= $(shell $(CC) -print-prog-name=objcopy)
+
+# The compiler must not turn our own code into calls of malloc or calloc, and
+# C++ exceptions pass through operator new.
+LIBSHIM_CFLAGS	:= -std=gnu11 -D_GNU_SOURCE -I. -Ilibshim/include -fPIC \
+	-Wall -Wextra -Wno-unused-parameter -Wmissing-prototypes -Wshadow \
+	-fvisibility=hidden -ftls-model=initial-exec -fno-plt -fexceptions \
+	-fno-builtin-malloc -fno-builtin-calloc -fno-strict-aliasing \
+	-falign-functions=32
+
+# Blocks outlive dlclose(), and each segment adds to every program's start.
+LIBSHIM_LDFLAGS	:= -shared -Wl,-soname,$(LIBSHIM_SONAME) \
+	-Wl,--version-script=libshim/libshim.map \
+	-Wl,-z,nodelete,-z,now,-z,defs,-z,noseparate-code
+
+lib: $(BUILD)/lib/libshim.so $(BUILD)/lib/libshim.a ## Build libshim
+
+$(LIBSHIM_OBJECTS): $(BUILD)/obj/%.o: %.c libshim/libshim.mk
+	@mkdir -p $(@D)
+	$(CC) $(LIBSHIM_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/lib/$(LIBSHIM_SONAME): $(LIBSHIM_OBJECTS) libshim/libshim.map
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LIBSHIM_LDFLAGS) $(LDFLAGS) -o $@ $(LIBSHIM_OBJECTS)
+
+$(BUILD)/lib/libshim.so: $(BUILD)/lib/$(LIBSHIM_SONAME)
+	ln -sf $(<F) $@
+
+# One member, so that a program gets all of malloc or none, and our internal
+# names cannot clash with its own.
+$(BUILD)/lib/libshim.a: $(filter-out %/cxx_new.o,$(LIBSHIM_OBJECTS))
+	@mkdir -p $(@D)
+	$(CC) -r -nostdlib -o $(BUILD)/obj/libshim.o $^
+	$(OBJCOPY) --localize-hidden $(BUILD)/obj/libshim.o
+	rm -f $@
+	$(AR) rcs $@ $(BUILD)/obj/libshim.o
+
+-include $(LIBSHIM_OBJECTS:.o=.d)

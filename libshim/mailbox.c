@@ -1,0 +1,19 @@
+// SPDX-License-Identifier: MIT
+#include "mailbox.h"
+#include "os.h"
+#include "size_class.h"
+
+#define MAX_PAGE_SIZE (64 * KiB)
+
+_Static_assert(NR_CLASSES <= KSPAN_LEDGER_CLASSES, "the ledger is too short");
+_Static_assert(NR_SHARDS <= KSPAN_LEDGER_SHARDS, "the ledger is too narrow");
+
+struct kspan_mailbox *mailbox;
+
+void mailbox_init(void)
+{
+	/* Aligned by hand: the loader pays for an over-aligned segment. */
+	static char room[sizeof(*mailbox) + MAX_PAGE_SIZE];
+
+	mailbox = (void *)round_up((unsigned long)room, os_page_size());
+}

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The memory that libshim shows the module. The shelf and the ledger in it are
+ * libshim's only copy, with or without a module, so /proc is never behind.
+ */
+#ifndef LIBSHIM_MAILBOX_H
+#define LIBSHIM_MAILBOX_H
+
+#include "uapi/kspan_uapi.h"
+
+/* Threads are spread over shards, each with its central cache and shelf. */
+#define NR_SHARDS 15
+
+#pragma GCC visibility push(hidden)
+extern struct kspan_mailbox *mailbox;
+#pragma GCC visibility pop
+
+/* Must come before any use of @mailbox. */
+void mailbox_init(void);
+
+#endif /* LIBSHIM_MAILBOX_H */

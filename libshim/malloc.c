@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: MIT
+/* The rules of malloc and its relatives, and their kspan_ names. */
+#include <kspan.h>
+
+#include "entry.h"
+#include "foreign.h"
+#include "heap.h"
+
+/* Above this, calloc() would rather have pages that are zero already. */
+#define CALLOC_CACHED_MAX (32 * KiB)
+
+static void *or_enomem(void *block)
+{
+	if (unlikely(!block))
+		errno = ENOMEM;
+	return block;
+}
+
+noinline void *alloc_slow(size_t size, size_t align, bool zero)
+{
+	return or_enomem(heap_alloc(size, align, zero));
+}
+
+noinline void *malloc_slow(size_t size)
+{
+	return alloc_slow(size, MIN_ALIGN, false);
+}
+
+noinline void free_slow(void *block)
+{
+	if (likely(heap_owns(block)))
+		heap_free(block);
+	else
+		foreign_free(block);
+}
+
+noinline void *realloc_slow(void *block, size_t size)
+{
+	if (!size) {
+		free_fast(block);
+		return NULL;
+	}
+	if (unlikely(!heap_owns(block)))
+		return foreign_realloc(block, size);
+	return or_enomem(heap_realloc(block, size));
+}
+
+size_t usable_size(void *block)
+{
+	if (likely(heap_owns(block)))
+		return heap_usable_size(block);
+	return block ? foreign_usable_size(block) : 0;
+}
+
+void *calloc_fast(size_t count, size_t size)
+{
+	size_t bytes;
+	void *block;
+
+	if (unlikely(__builtin_mul_overflow(count, size, &bytes)))
+		return or_enomem(NULL);
+	if (likely(bytes <= CALLOC_CACHED_MAX && alloc_cached(bytes, &block)))
+		return memset(block, 0, bytes);
+	return alloc_slow(bytes, MIN_ALIGN, true);
+}
+
+void *realloc_fast(void *block, size_t size)
+{
+	return block ? realloc_slow(block, size) : malloc_fast(size);
+}
+
+void *aligned_fast(size_t align, size_t size)
+{
+	void *block;
+
+	/* The last byte of the rounded size; a size of zero wraps, and misses. */
+	size_t last = (size - 1) | (align - 1);
+
+	if (likely(align <= KSPAN_PAGE_SIZE && last < SIZE_CLASS_MAX &&
+		   alloc_cached(last + 1, &block)))
+		return block;
+	return alloc_slow(size, max(align, MIN_ALIGN), false);
+}
+
+void *kspan_malloc(size_t size)
+{
+	return malloc_fast(size);
+}
+
+void kspan_free(void *block)
+{
+	free_fast(block);
+}
+
+void *kspan_aligned_alloc(size_t alignment, size_t size)
+{
+	if (likely(is_power_of_2(alignment)))
+		return aligned_fast(alignment, size);
+	errno = EINVAL;
+	return NULL;
+}
+
+void *kspan_calloc(size_t count, size_t size)
+{
+	return calloc_fast(count, size);
+}
+
+void *kspan_realloc(void *block, size_t size)
+{
+	return realloc_fast(block, size);
+}
+
+size_t kspan_usable_size(void *block)
+{
+	return usable_size(block);
+}

@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: MIT
+#include "mailbox.h"
+#include "meta.h"
+#include "os.h"
+
+#define CHUNK_SIZE	(1 * MiB)
+#define FEED_SIZE	(1 * KiB)
+
+/* A small process needs no more, and so no system call. */
+static char first_chunk[640 * KiB] __aligned(CACHE_LINE);
+
+static struct {
+	struct lock lock;
+	char *next;
+	size_t left;
+} chunk = { .next = first_chunk, .left = sizeof(first_chunk) };
+
+static bool new_chunk(size_t bytes)
+{
+	char *memory = os_map(NULL, bytes);
+
+	if (!memory)
+		return false;
+
+	/* Tables are sparse: a huge page would make all of one resident. */
+	os_advise(memory, bytes, MADV_NOHUGEPAGE);
+	chunk.next = memory;
+	chunk.left = bytes;
+	return true;
+}
+
+void *meta_alloc(size_t bytes)
+{
+	struct kspan_ledger *ledger = &mailbox->ledger;
+	void *memory = NULL;
+
+	bytes = round_up(bytes, CACHE_LINE);
+	lock_acquire(&chunk.lock);
+	if (bytes <= chunk.left || new_chunk(max(bytes, CHUNK_SIZE))) {
+		memory = chunk.next;
+		chunk.next += bytes;
+		chunk.left -= bytes;
+		WRITE_ONCE(ledger->metadata, ledger->metadata + bytes);
+	}
+	lock_release(&chunk.lock);
+	return memory;
+}
+
+void *meta_take(struct meta_pool *pool, size_t size)
+{
+	void *object;
+
+	lock_acquire(&pool->lock);
+	pool->objects.stride = size;
+	while (!(object = object_pool_take(&pool->objects))) {
+		size_t bytes = DIV_ROUND_UP(FEED_SIZE, size) * size;
+		void *memory = meta_alloc(bytes);
+
+		if (!memory)
+			break;
+		object_pool_feed(&pool->objects, memory, bytes);
+	}
+	lock_release(&pool->lock);
+	return object;
+}
+
+void meta_give(struct meta_pool *pool, void *object)
+{
+	lock_acquire(&pool->lock);
+	object_pool_give(&pool->objects, object);
+	lock_release(&pool->lock);
+}
+
+void meta_each_lock(lock_visitor *visit)
+{
+	visit(&chunk.lock);
+}

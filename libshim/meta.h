@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: MIT */
+/* libshim's own memory. It lies outside the arenas and is never given back. */
+#ifndef LIBSHIM_META_H
+#define LIBSHIM_META_H
+
+#include "lock.h"
+#include "object_pool.h"
+
+#define CACHE_LINE 64
+
+/* Zeroed, aligned to a cache line, and for good; or NULL. */
+void *meta_alloc(size_t bytes);
+
+/* All zero is an empty pool. Every call gives the same size for one pool. */
+struct meta_pool {
+	struct lock lock;
+	struct kspan_object_pool objects;
+};
+
+void *meta_take(struct meta_pool *pool, size_t size);
+void meta_give(struct meta_pool *pool, void *object);
+
+void meta_each_lock(lock_visitor *visit);
+
+#endif /* LIBSHIM_META_H */

@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: MIT
+#include "meta.h"
+#include "page_table.h"
+
+struct page_table page_table;
+
+/* Guards the making of tables. */
+static struct lock growth_lock;
+
+static bool make_twig(unsigned long page)
+{
+	struct page_leaf *leaf = page_leaf(pages_to_bytes(page));
+	unsigned long **twig;
+
+	if (leaf == &page_table.foreign) {
+		leaf = meta_alloc(sizeof(*leaf));
+		if (!leaf)
+			return false;
+		page_table.root[page / LEAF_PAGES] =
+			(unsigned long)leaf - (unsigned long)&page_table.foreign;
+	}
+
+	twig = &leaf->twigs[page % LEAF_PAGES / TWIG_PAGES];
+	if (!*twig)
+		*twig = meta_alloc(TWIG_PAGES * sizeof(**twig));
+	return *twig;
+}
+
+bool page_table_cover(unsigned long first, unsigned long end)
+{
+	unsigned long page = round_down(first, TWIG_PAGES);
+
+	lock_acquire(&growth_lock);
+	while (page < end && make_twig(page))
+		page += TWIG_PAGES;
+	lock_release(&growth_lock);
+	if (page < end)
+		return false;
+
+	page_table_set_class(first, end, CLASS_NONE);
+	return true;
+}
+
+void page_table_set_class(unsigned long first, unsigned long end,
+			  unsigned int class)
+{
+	while (first < end) {
+		unsigned long stop = min(end, round_up(first + 1, LEAF_PAGES));
+		struct page_leaf *leaf = page_leaf(pages_to_bytes(first));
+
+		memset(&leaf->classes[first % LEAF_PAGES], class, stop - first);
+		first = stop;
+	}
+}
+
+void page_table_set_entries(unsigned long first, unsigned long end,
+			    unsigned long entry)
+{
+	while (first < end) {
+		unsigned long stop = min(end, round_up(first + 1, TWIG_PAGES));
+
+		for (unsigned long *to = page_entry(first); first < stop;
+		     first++, to++)
+			WRITE_ONCE(*to, entry);
+	}
+}
+
+void page_table_each_lock(lock_visitor *visit)
+{
+	visit(&growth_lock);
+}

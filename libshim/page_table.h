@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What libshim knows of each page: a class byte, which is all that free()
+ * reads, and an entry, which the slow paths read. Only a page's holder writes
+ * them, and tables are never freed, so reading takes no lock.
+ */
+#ifndef LIBSHIM_PAGE_TABLE_H
+#define LIBSHIM_PAGE_TABLE_H
+
+#include "lock.h"
+#include "os.h"
+#include "size_class.h"
+
+/* A leaf covers 4 GiB, so a 32-bit move is all the masking an address needs. */
+#define LEAF_SHIFT	32
+#define LEAF_PAGES	BIT(LEAF_SHIFT - KSPAN_PAGE_SHIFT)
+#define NR_LEAVES	(KSPAN_PAGE_LIMIT / LEAF_PAGES)
+#define TWIG_PAGES	4096UL
+
+struct page_leaf {
+	unsigned long *twigs[LEAF_PAGES / TWIG_PAGES];	/* of entries */
+	u8 classes[LEAF_PAGES];
+};
+
+/*
+ * The root holds each leaf's distance from @foreign, which stays all zero. An
+ * address that has no leaf thus reads as CLASS_FOREIGN without a test.
+ */
+struct page_table {
+	unsigned long root[NR_LEAVES];
+	struct page_leaf foreign;
+};
+
+#pragma GCC visibility push(hidden)
+extern struct page_table page_table;
+#pragma GCC visibility pop
+
+static inline struct page_leaf *page_leaf(unsigned long addr)
+{
+	return (void *)((unsigned long)&page_table.foreign +
+			page_table.root[addr >> LEAF_SHIFT]);
+}
+
+static inline unsigned int page_class(const void *ptr)
+{
+	unsigned long addr = (unsigned long)ptr;
+
+	return page_leaf(addr)->classes[(u32)addr >> KSPAN_PAGE_SHIFT];
+}
+
+/* The page must be covered. */
+static inline unsigned long *page_entry(unsigned long page)
+{
+	struct page_leaf *leaf = page_leaf(pages_to_bytes(page));
+
+	return &leaf->twigs[page % LEAF_PAGES / TWIG_PAGES][page % TWIG_PAGES];
+}
+
+/* Makes tables for a run that we now hold, and marks it CLASS_NONE. */
+bool page_table_cover(unsigned long first, unsigned long end);
+
+void page_table_set_class(unsigned long first, unsigned long end,
+			  unsigned int class);
+void page_table_set_entries(unsigned long first, unsigned long end,
+			    unsigned long entry);
+
+void page_table_each_lock(lock_visitor *visit);
+
+#endif /* LIBSHIM_PAGE_TABLE_H */

@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: MIT
+#include "arena.h"
+#include "backend.h"
+#include "huge.h"
+#include "kmod/page_age.h"
+#include "mailbox.h"
+#include "meta.h"
+#include "os.h"
+#include "pages.h"
+#include "shelf.h"
+
+#define TICK_MS		100
+
+/* A shard fetches ahead as much as it uses, within these bounds. */
+#define MIN_AHEAD	32UL
+#define MAX_AHEAD	(8 * KSPAN_BLOCK_PAGES)
+
+/* A shelf may hold this much even when the heap is over its budget. */
+#define SHELF_FLOOR	(2 * KSPAN_BLOCK_PAGES)
+
+static struct {
+	unsigned long pages;
+} __aligned(CACHE_LINE) in_use[NR_SHARDS];
+
+static unsigned long last_tick;
+
+unsigned long pages_in_use(void)
+{
+	unsigned long pages = 0;
+
+	for (unsigned int shard = 0; shard < NR_SHARDS; shard++)
+		pages += READ_ONCE(in_use[shard].pages);
+	return pages;
+}
+
+static void uncharge(unsigned int shard, unsigned long pages)
+{
+	if (pages)
+		counter_add(&in_use[shard].pages, -pages);
+}
+
+/* Adds before it checks, so that two threads cannot both take the last page. */
+static bool charge(unsigned int shard, unsigned long pages)
+{
+	size_t limit = READ_ONCE(mailbox->ledger.limit);
+
+	counter_add(&in_use[shard].pages, pages);
+	if (likely(!limit) || pages_to_bytes(pages_in_use()) <= limit)
+		return true;
+	uncharge(shard, pages);
+	return false;
+}
+
+static bool charge_order(struct order *order)
+{
+	order->ahead = clamp(READ_ONCE(in_use[order->shard].pages), MIN_AHEAD,
+			     MAX_AHEAD);
+	if (charge(order->shard, order->wanted))
+		return true;
+	order->wanted = order->unit;
+	return charge(order->shard, order->wanted);
+}
+
+u64 pages_get(struct order *order)
+{
+	u64 run;
+
+	if (!charge_order(order))
+		return 0;
+	run = shelf_take(order->shard, order->unit, order->wanted) ?:
+	      supply_get(order);
+	uncharge(order->shard, order->wanted - kspan_run_pages(run));
+	return run;
+}
+
+unsigned long pages_get_at(struct order *order, unsigned long first)
+{
+	unsigned long pages;
+
+	if (!charge_order(order))
+		return 0;
+	pages = kspan_run_pages(shelf_take_at(order->shard, first, order->unit,
+					      order->wanted)) ?:
+		supply_take_at(order, first);
+	uncharge(order->shard, order->wanted - pages);
+	return pages;
+}
+
+unsigned long pages_move(unsigned int shard, u64 run, unsigned long pages)
+{
+	unsigned long added = pages - kspan_run_pages(run), first;
+
+	if (!charge(shard, added))
+		return 0;
+	first = arena_move(kspan_run_first(run), kspan_run_end(run), pages);
+	if (!first)
+		uncharge(shard, added);
+	return first;
+}
+
+/* Nobody will drop pages while we sleep, so stay within the budget now. */
+static void keep_to_budget(unsigned int shard)
+{
+	unsigned long shelved = shelf_pages(shard);
+
+	if (shelved > SHELF_FLOOR &&
+	    shelved + READ_ONCE(backend.dirty) >
+	    UNAIDED_BUDGET_PAGES + READ_ONCE(backend.earned))
+		shelf_deliver(shard);
+	if (READ_ONCE(backend.due))
+		backend_release(false);
+}
+
+void pages_put(unsigned int shard, u64 run)
+{
+	uncharge(shard, kspan_run_pages(run));
+	if (kspan_run_state(run) != KSPAN_CLEAN)
+		huge_withdraw_edges(kspan_run_first(run), kspan_run_end(run));
+	shelf_put(shard, run);
+
+	if (unlikely(arena_scarce()) && shelf_pages(shard) > SHELF_FLOOR) {
+		/* The program may need the address space for itself. */
+		shelf_deliver(shard);
+		arena_shrink();
+	}
+	if (!READ_ONCE(backend.zaps))
+		keep_to_budget(shard);
+}
+
+static noinline void tick(unsigned long last, unsigned long now)
+{
+	if (!__atomic_compare_exchange_n(&last_tick, &last, now, false,
+					 __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+		return;
+
+	supply_tick();
+	if (!last || READ_ONCE(backend.zaps))
+		return;
+	shelf_deliver_all();
+	backend_query();
+	if (READ_ONCE(backend.due))
+		backend_release(false);
+}
+
+unsigned long pages_tick(void)
+{
+	unsigned long last = READ_ONCE(last_tick);
+	unsigned long now = coarse_clock_ms() / TICK_MS;
+
+	if (unlikely(now > last))
+		tick(last, now);
+	return now;
+}
+
+unsigned long pages_trim(void)
+{
+	shelf_deliver_all();
+	return backend_release(true);
+}

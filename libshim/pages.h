@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Runs of pages for spans and large blocks, within the process's limit. Pages
+ * go back to the shard that they were got for.
+ */
+#ifndef LIBSHIM_PAGES_H
+#define LIBSHIM_PAGES_H
+
+#include "supply.h"
+
+/* Fills in @order->ahead. Returns zero if there is no memory. */
+u64 pages_get(struct order *order);
+
+void pages_put(unsigned int shard, u64 run);
+
+/* Gets from @unit to @wanted pages at @first. Returns how many, or zero. */
+unsigned long pages_get_at(struct order *order, unsigned long first);
+
+/* As arena_move(), to @pages in all. */
+unsigned long pages_move(unsigned int shard, u64 run, unsigned long pages);
+
+/* Pages that have been got and not put. */
+unsigned long pages_in_use(void);
+
+/*
+ * Ages free pages where the module does not, so every slow path calls it.
+ * Returns the count of ticks, which come about ten times a second at most.
+ */
+unsigned long pages_tick(void);
+
+/* Drops all free pages. Returns how many were dirty. */
+unsigned long pages_trim(void);
+
+#endif /* LIBSHIM_PAGES_H */

@@ -1,0 +1,207 @@
+// SPDX-License-Identifier: MIT
+#include "backend.h"
+#include "mailbox.h"
+#include "meta.h"
+#include "shelf.h"
+
+#define SLOTS 32
+
+_Static_assert(NR_SHARDS * SLOTS <= KSPAN_SHELF_SLOTS, "too many slots");
+
+/*
+ * @lock keeps other threads out. The module only ever empties a slot, so an
+ * empty one stays so, and a full one changes by compare-and-exchange.
+ */
+struct shelf {
+	struct lock lock;
+	unsigned int reach;	/* slots from here on are empty */
+	unsigned long pages;
+} __aligned(CACHE_LINE);
+
+static struct shelf shelves[NR_SHARDS];
+
+static u64 *slots_of(unsigned int shard)
+{
+	return &mailbox->shelf.slots[shard * SLOTS];
+}
+
+/* Sequentially consistent, to be ordered before a look at "watched". */
+static bool replace(u64 *slot, u64 old, u64 new)
+{
+	return __atomic_compare_exchange_n(slot, &old, new, false,
+					   __ATOMIC_SEQ_CST, __ATOMIC_RELAXED);
+}
+
+/* Returns zero if the module has taken @run out of @slot meanwhile. */
+static u64 cut_front(struct shelf *shelf, u64 *slot, u64 run,
+		     unsigned long pages)
+{
+	unsigned long first = kspan_run_first(run);
+	unsigned long rest = kspan_run_pages(run) - pages;
+	enum kspan_state state = kspan_run_state(run);
+
+	if (!replace(slot, run, rest ? kspan_run(first + pages, rest, state) : 0))
+		return 0;
+	WRITE_ONCE(shelf->pages, shelf->pages - pages);
+	return kspan_run(first, pages, state);
+}
+
+/* Lower is better: used pages before fresh ones, then the tightest fit. */
+static u64 rank(u64 run)
+{
+	return (u64)(kspan_run_state(run) != KSPAN_DIRTY) << 32 |
+	       kspan_run_pages(run);
+}
+
+u64 shelf_take(unsigned int shard, unsigned long unit, unsigned long wanted)
+{
+	struct shelf *shelf = &shelves[shard];
+	u64 *slots = slots_of(shard), *best_slot = NULL;
+	u64 best = 0, best_rank = ~0ULL;
+	unsigned long total = 0;
+
+	lock_acquire(&shelf->lock);
+	for (unsigned int i = 0; i < shelf->reach; i++) {
+		u64 run = READ_ONCE(slots[i]);
+
+		total += kspan_run_pages(run);
+		if (kspan_run_pages(run) >= unit && rank(run) < best_rank) {
+			best = run;
+			best_rank = rank(run);
+			best_slot = &slots[i];
+		}
+	}
+	WRITE_ONCE(shelf->pages, total);
+	if (best) {
+		unsigned long pages = kspan_run_pages(best);
+
+		pages = pages >= wanted ? wanted : pages - pages % unit;
+		best = cut_front(shelf, best_slot, best, pages);
+	}
+	lock_release(&shelf->lock);
+	return best;
+}
+
+u64 shelf_take_at(unsigned int shard, unsigned long first, unsigned long least,
+		  unsigned long wanted)
+{
+	struct shelf *shelf = &shelves[shard];
+	u64 *slots = slots_of(shard), taken = 0;
+
+	lock_acquire(&shelf->lock);
+	for (unsigned int i = 0; i < shelf->reach && !taken; i++) {
+		u64 run = READ_ONCE(slots[i]);
+
+		if (kspan_run_first(run) == first &&
+		    kspan_run_pages(run) >= least)
+			taken = cut_front(shelf, &slots[i], run,
+					  min(kspan_run_pages(run), wanted));
+	}
+	lock_release(&shelf->lock);
+	return taken;
+}
+
+static unsigned int clear(struct shelf *shelf, u64 *slots, u64 runs[SLOTS])
+{
+	unsigned int count = 0;
+
+	for (unsigned int i = 0; i < shelf->reach; i++) {
+		u64 run = READ_ONCE(slots[i]);
+
+		if (run && replace(&slots[i], run, 0))
+			runs[count++] = run;
+	}
+	shelf->reach = 0;
+	WRITE_ONCE(shelf->pages, 0);
+	return count;
+}
+
+static bool mergeable(u64 a, u64 b)
+{
+	return (kspan_run_end(a) == kspan_run_first(b) ||
+		kspan_run_end(b) == kspan_run_first(a)) &&
+	       kspan_run_state(a) == kspan_run_state(b) &&
+	       kspan_run_pages(a) + kspan_run_pages(b) <= KSPAN_RUN_MAX_PAGES;
+}
+
+/* Returns false if there is no room for @run. */
+static bool place(struct shelf *shelf, u64 *slots, u64 run)
+{
+	unsigned int vacant = SLOTS, reach = 0;
+	unsigned long total = kspan_run_pages(run);
+
+	for (unsigned int i = 0; i < shelf->reach; i++) {
+		u64 other = READ_ONCE(slots[i]);
+
+		total += kspan_run_pages(other);
+		if (mergeable(run, other) && replace(&slots[i], other, 0)) {
+			run = kspan_run(kspan_run_first(min(run, other)),
+					kspan_run_pages(run) +
+					kspan_run_pages(other),
+					kspan_run_state(run));
+			other = 0;
+		}
+		if (other)
+			reach = i + 1;
+		else
+			vacant = min(vacant, i);
+	}
+	vacant = min(vacant, reach);
+	if (vacant == SLOTS)
+		return false;
+
+	replace(&slots[vacant], 0, run);
+	shelf->reach = max(reach, vacant + 1);
+	WRITE_ONCE(shelf->pages, total);
+	return true;
+}
+
+void shelf_put(unsigned int shard, u64 run)
+{
+	struct shelf *shelf = &shelves[shard];
+	u64 *slots = slots_of(shard), spilled[SLOTS];
+	unsigned int count = 0;
+
+	lock_acquire(&shelf->lock);
+	while (!place(shelf, slots, run))
+		count = clear(shelf, slots, spilled);
+	lock_release(&shelf->lock);
+
+	if (count)
+		backend_put(spilled, count);
+	else if (READ_ONCE(backend.zaps) &&
+		 !__atomic_load_n(&mailbox->shelf.watched, __ATOMIC_SEQ_CST))
+		backend_query();
+}
+
+void shelf_deliver(unsigned int shard)
+{
+	struct shelf *shelf = &shelves[shard];
+	unsigned int count;
+	u64 runs[SLOTS];
+
+	if (!shelf_pages(shard))
+		return;
+
+	lock_acquire(&shelf->lock);
+	count = clear(shelf, slots_of(shard), runs);
+	lock_release(&shelf->lock);
+	backend_put(runs, count);
+}
+
+void shelf_deliver_all(void)
+{
+	for (unsigned int shard = 0; shard < NR_SHARDS; shard++)
+		shelf_deliver(shard);
+}
+
+unsigned long shelf_pages(unsigned int shard)
+{
+	return READ_ONCE(shelves[shard].pages);
+}
+
+void shelf_each_lock(lock_visitor *visit)
+{
+	for (unsigned int shard = 0; shard < NR_SHARDS; shard++)
+		visit(&shelves[shard].lock);
+}

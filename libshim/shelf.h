@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Free runs that each shard keeps at hand. They are reused with no request, yet
+ * the module can take them at any moment: see struct kspan_shelf.
+ */
+#ifndef LIBSHIM_SHELF_H
+#define LIBSHIM_SHELF_H
+
+#include "lock.h"
+
+/* The front of the best run for it: a multiple of @unit, at most @wanted. */
+u64 shelf_take(unsigned int shard, unsigned long unit, unsigned long wanted);
+
+/* The front of the run at @first, from @least to @wanted pages. */
+u64 shelf_take_at(unsigned int shard, unsigned long first, unsigned long least,
+		  unsigned long wanted);
+
+/* Merges @run with its neighbours. A full shelf goes to the page cache. */
+void shelf_put(unsigned int shard, u64 run);
+
+/* Puts all of a shard's runs in the page cache. */
+void shelf_deliver(unsigned int shard);
+void shelf_deliver_all(void);
+
+/* May overstate: it learns of what the module took at the next use. */
+unsigned long shelf_pages(unsigned int shard);
+
+void shelf_each_lock(lock_visitor *visit);
+
+#endif /* LIBSHIM_SHELF_H */

@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: MIT
+#include <kspan.h>
+
+#include "arena.h"
+#include "backend.h"
+#include "heap.h"
+#include "mailbox.h"
+#include "os.h"
+#include "pages.h"
+#include "report.h"
+#include "settings.h"
+#include "shelf.h"
+#include "threads.h"
+
+enum kspan_backend kspan_backend(void)
+{
+	heap_init();
+	return READ_ONCE(backend.kind);
+}
+
+const char *kspan_backend_name(void)
+{
+	return backend_name(kspan_backend());
+}
+
+static struct kspan_class_stats class_stats(unsigned int class,
+					    size_t in_threads)
+{
+	size_t spans = 0, out = 0, live;
+
+	for (unsigned int shard = 0; shard < shards_in_use(); shard++) {
+		spans += READ_ONCE(mailbox->ledger.tally[shard][class].spans);
+		out += READ_ONCE(mailbox->ledger.tally[shard][class].out);
+	}
+	live = min(out - min(out, in_threads), spans);
+	return (struct kspan_class_stats){
+		.block_size = size_class_bytes(class),
+		.live = live,
+		.cached = spans - live,
+	};
+}
+
+int kspan_get_class_stats(unsigned int index, struct kspan_class_stats *stats)
+{
+	size_t in_threads[NR_CLASSES] = { 0 };
+
+	if (index >= NR_CLASSES - FIRST_CLASS)
+		return -1;
+
+	heap_init();
+	threads_count_cached(in_threads);
+	*stats = class_stats(FIRST_CLASS + index,
+			     in_threads[FIRST_CLASS + index]);
+	return 0;
+}
+
+void kspan_get_stats(struct kspan_stats *stats)
+{
+	size_t in_threads[NR_CLASSES] = { 0 }, in_use, cached = 0;
+
+	heap_init();
+	/* The page cache then knows of all free pages. */
+	shelf_deliver_all();
+	backend_query();
+	pages_tick();
+	threads_count_cached(in_threads);
+	for_each_class(class)
+		cached += class_stats(class, in_threads[class]).cached;
+
+	*stats = (struct kspan_stats){
+		.mapped = pages_to_bytes(arena_mapped_pages()),
+		.metadata = READ_ONCE(mailbox->ledger.metadata),
+		.requests = READ_ONCE(backend.requests),
+		.limit = READ_ONCE(mailbox->ledger.limit),
+	};
+	in_use = min(pages_to_bytes(pages_in_use()), stats->mapped);
+	stats->cached = min(cached, in_use);
+	stats->live = in_use - stats->cached;
+	stats->dirty = min(pages_to_bytes(READ_ONCE(backend.dirty)),
+			   stats->mapped - in_use);
+	stats->released = stats->mapped - in_use - stats->dirty;
+}
+
+#define print_field(fd, stats, name) print_line(fd, #name " %lu", (stats).name)
+
+void kspan_print_stats(int fd)
+{
+	struct kspan_stats stats;
+
+	kspan_get_stats(&stats);
+	print_line(fd, "backend %s", kspan_backend_name());
+	print_field(fd, stats, mapped);
+	print_field(fd, stats, live);
+	print_field(fd, stats, cached);
+	print_field(fd, stats, dirty);
+	print_field(fd, stats, released);
+	print_field(fd, stats, metadata);
+	print_field(fd, stats, requests);
+	print_field(fd, stats, limit);
+}

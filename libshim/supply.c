@@ -1,0 +1,222 @@
+// SPDX-License-Identifier: MIT
+#include "arena.h"
+#include "backend.h"
+#include "huge.h"
+#include "mailbox.h"
+#include "page_table.h"
+#include "shelf.h"
+#include "supply.h"
+
+/* Runs in one reply: they must leave room on a shelf. */
+#define BATCH		16
+
+/* Clean pages taken lately that show a burst, worth a collapse. */
+#define BURST_PAGES	KSPAN_BLOCK_PAGES
+
+static unsigned long recent_clean_pages;
+
+void supply_tick(void)
+{
+	WRITE_ONCE(recent_clean_pages, READ_ONCE(recent_clean_pages) / 4);
+}
+
+/* Makes a request for runs, and readies them for use. Returns their count. */
+static int request_runs(struct kspan_request request, u64 runs[BATCH])
+{
+	int count;
+
+	request.count = BATCH;
+	count = backend_request(request, runs);
+	for (int i = 0; i < count; i++) {
+		if (!page_table_cover(kspan_run_first(runs[i]),
+				      kspan_run_end(runs[i]))) {
+			backend_put(runs, count);
+			return -ENOMEM;
+		}
+	}
+	return count;
+}
+
+static int take_range(unsigned long first, unsigned long end, u64 runs[BATCH])
+{
+	return request_runs((struct kspan_request){
+		.command = KSPAN_TAKE,
+		.first = first,
+		.pages = min(end - first, KSPAN_RUN_MAX_PAGES),
+	}, runs);
+}
+
+/* A clean run that a huge page may back has to be aged like a dirty one. */
+static u64 maybe_resident(u64 run, bool resident)
+{
+	if (!resident || kspan_run_state(run) != KSPAN_CLEAN)
+		return run;
+	return kspan_run(kspan_run_first(run), kspan_run_pages(run),
+			 KSPAN_ZEROED);
+}
+
+/* Returns the first @pages of @run, and shelves the rest. */
+static u64 keep_front(unsigned int shard, u64 run, unsigned long pages)
+{
+	unsigned long first = kspan_run_first(run), end = kspan_run_end(run);
+	enum kspan_state state = kspan_run_state(run);
+
+	if (state == KSPAN_CLEAN)
+		huge_advise(first, end);
+	if (first + pages < end)
+		shelf_put(shard, maybe_resident(kspan_run(first + pages,
+							  end - first - pages,
+							  state),
+						huge_advised(end - 1)));
+	return kspan_run(first, pages, state);
+}
+
+static bool block_is_ours(unsigned long first)
+{
+	for (unsigned long i = 0; i < KSPAN_BLOCK_PAGES; i++)
+		if (page_class(page_address(first + i)) == CLASS_FOREIGN)
+			return false;
+	return true;
+}
+
+/*
+ * The clean @run ends in a block that survivors keep from being faulted in
+ * whole. In a burst the block is about to be dense again, and one collapse is
+ * far cheaper than a fault for each page of its holes.
+ */
+static u64 revive_block(unsigned int shard, u64 run)
+{
+	unsigned long end = kspan_run_end(run);
+	unsigned long first = round_down(end - 1, KSPAN_BLOCK_PAGES);
+	unsigned long clean = end - max(first, kspan_run_first(run));
+	u64 holes[BATCH];
+	bool collapsed;
+	int count;
+
+	if (clean == KSPAN_BLOCK_PAGES || huge_advised(first) ||
+	    !huge_can_collapse())
+		return run;
+
+	count = take_range(first, first + KSPAN_BLOCK_PAGES, holes);
+	for (int i = 0; i < count; i++)
+		if (kspan_run_state(holes[i]) == KSPAN_CLEAN)
+			clean += kspan_run_pages(holes[i]);
+
+	/* A hole that stayed behind would be resident, yet count as clean. */
+	collapsed = count >= 0 && count < BATCH &&
+		    clean >= KSPAN_BLOCK_PAGES / 4 && block_is_ours(first) &&
+		    huge_collapse(first);
+	for (int i = 0; i < count; i++)
+		shelf_put(shard, maybe_resident(holes[i], collapsed));
+	return maybe_resident(run, collapsed);
+}
+
+static int get_runs(const struct order *order, bool dirty_only, u64 *runs)
+{
+	return request_runs((struct kspan_request){
+		.command = KSPAN_GET,
+		.flags = dirty_only ? KSPAN_F_DIRTY : 0,
+		.pages = order->unit,
+		.wanted = min(order->wanted + order->ahead,
+			      KSPAN_RUN_MAX_PAGES),
+	}, runs);
+}
+
+/* More than a block is more than the remains of a shard's last order. */
+static bool worth_gathering(const struct order *order, unsigned int shard)
+{
+	return shelf_pages(shard) > (shard == order->shard ?
+				     order->unit : KSPAN_BLOCK_PAGES);
+}
+
+/* Fresh pages come last, after those that merging the shelves may yield. */
+static int get_thriftily(const struct order *order, u64 *runs)
+{
+	bool asked = false;
+
+	for (unsigned int shard = 0; shard < NR_SHARDS; shard++) {
+		if (!worth_gathering(order, shard))
+			continue;
+		if (!asked && READ_ONCE(backend.dirty) >= order->unit) {
+			int count = get_runs(order, true, runs);
+
+			if (count != -ENOSPC)
+				return count;
+		}
+		asked = true;
+		shelf_deliver(shard);
+	}
+	return get_runs(order, order->dirty_only, runs);
+}
+
+static int get_or_grow(const struct order *order, u64 *runs)
+{
+	int count = get_thriftily(order, runs);
+	bool last_try = false;
+
+	while (!order->dirty_only && count == -ENOSPC) {
+		if (!arena_grow(order->unit)) {
+			if (last_try)
+				break;
+			/* Free address space may merely be in the wrong shape. */
+			last_try = true;
+			shelf_deliver_all();
+			backend_release(true);
+			count = get_runs(order, false, runs);
+			if (count != -ENOSPC || !arena_shrink())
+				break;
+			continue;
+		}
+		count = get_runs(order, false, runs);
+	}
+	return count;
+}
+
+u64 supply_get(const struct order *order)
+{
+	u64 runs[BATCH], run;
+	int count = get_or_grow(order, runs);
+	unsigned long pages;
+
+	if (count <= 0)
+		return 0;
+
+	run = runs[0];
+	pages = kspan_run_pages(run);
+	for (int i = 1; i < count; i++)
+		shelf_put(order->shard, runs[i]);
+
+	if (kspan_run_state(run) == KSPAN_CLEAN && order->small_blocks &&
+	    __atomic_fetch_add(&recent_clean_pages, pages, __ATOMIC_RELAXED) >=
+	    BURST_PAGES)
+		run = revive_block(order->shard, run);
+
+	return keep_front(order->shard, run,
+			  min(order->wanted, pages - pages % order->unit));
+}
+
+unsigned long supply_take_at(const struct order *order, unsigned long first)
+{
+	unsigned long wanted_end = first + order->wanted, end = first;
+	int count, used = 0;
+	u64 runs[BATCH];
+
+	shelf_deliver(order->shard);
+	count = take_range(first, round_up(wanted_end, KSPAN_BLOCK_PAGES), runs);
+	while (used < count && end < wanted_end &&
+	       kspan_run_first(runs[used]) == end)
+		end = kspan_run_end(runs[used++]);
+	if (end - first < order->unit) {
+		used = 0;
+		end = first;
+	}
+
+	end = min(end, wanted_end);
+	for (int i = 0; i < used; i++)
+		keep_front(order->shard, runs[i],
+			   min(kspan_run_end(runs[i]), end) -
+			   kspan_run_first(runs[i]));
+	if (used < count)
+		backend_put(runs + used, count - used);
+	return end - first;
+}

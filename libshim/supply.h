@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Runs from the page cache, for when a shard's shelf has none that fits. Each
+ * request brings more than is needed, and the rest goes on the shelf.
+ */
+#ifndef LIBSHIM_SUPPLY_H
+#define LIBSHIM_SUPPLY_H
+
+#include "kmod/env.h"
+
+/**
+ * struct order - a need for pages
+ * @shard: Who needs them.
+ * @unit: The run must be a multiple of this long.
+ * @wanted: Its best length, a multiple of @unit.
+ * @ahead: Pages to fetch for later.
+ * @small_blocks: They are for small blocks, so it is fine to fault them in.
+ * @dirty_only: Fail rather than take fresh pages.
+ */
+struct order {
+	unsigned int shard;
+	unsigned long unit;
+	unsigned long wanted;
+	unsigned long ahead;
+	bool small_blocks;
+	bool dirty_only;
+};
+
+/* Returns zero if there is no memory. */
+u64 supply_get(const struct order *order);
+
+/* Takes from @unit to @wanted pages at @first. Returns how many, or zero. */
+unsigned long supply_take_at(const struct order *order, unsigned long first);
+
+/* To be called at each tick. */
+void supply_tick(void);
+
+#endif /* LIBSHIM_SUPPLY_H */

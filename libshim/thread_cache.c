@@ -1,0 +1,325 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A stack's capacity starts at nothing. It doubles when the stack runs dry, up
+ * to two batches, and beyond that when it overflows with blocks that this
+ * thread had to fetch. It halves when the tide ebbs, or to make room.
+ */
+#include "central.h"
+#include "mailbox.h"
+#include "meta.h"
+#include "os.h"
+#include "pages.h"
+#include "report.h"
+#include "thread_cache.h"
+#include "tide.h"
+
+#define MIN_ORDER	4
+#define MAX_ORDER	14
+
+#define BATCH_BYTES	(64 * KiB)
+#define BATCH_BLOCKS	256UL
+#define FIRST_BYTES	(2 * KiB)
+
+/* What an ebb leaves of a stack: each block may pin a page of its own. */
+#define EBB_BYTES	(32 * KiB)
+#define EBB_BLOCKS	32UL
+
+/* Blocks given back under one hold of a lock. */
+#define GIVE_BLOCKS	1024UL
+
+/*
+ * Nobody can empty the cache of a thread that sleeps, so the caps are what
+ * idle threads can keep. Room beyond a thread's own is lent by the process.
+ */
+#define OWN_ROOM	(512 * KiB)
+#define MAX_ROOM	(4 * MiB)
+#define LENDABLE_ROOM	(24 * MiB)
+
+static unsigned long lent_room;
+static struct meta_pool storage[MAX_ORDER + 1 - MIN_ORDER];
+
+static unsigned long held(const struct thread_cache *cache, unsigned int class)
+{
+	return cache->stacks.top[class] - cache->stacks.bottom[class];
+}
+
+static unsigned long capacity(const struct thread_cache *cache,
+			      unsigned int class)
+{
+	return cache->stacks.limit[class] - cache->stacks.bottom[class];
+}
+
+static unsigned long blocks_in(size_t bytes, unsigned int class)
+{
+	return (u32)bytes / (u32)size_class_bytes(class);
+}
+
+static unsigned long batch_of(unsigned int class)
+{
+	return clamp(blocks_in(BATCH_BYTES, class), 1, BATCH_BLOCKS);
+}
+
+static size_t borrowed(size_t room)
+{
+	return room - min(room, OWN_ROOM);
+}
+
+/* The storage must have room for @blocks, and the stack hold no more. */
+static void set_capacity(struct thread_cache *cache, unsigned int class,
+			 unsigned long blocks)
+{
+	size_t room = cache->room +
+		      (blocks - capacity(cache, class)) * size_class_bytes(class);
+
+	if (borrowed(room) != borrowed(cache->room))
+		counter_add(&lent_room, borrowed(room) - borrowed(cache->room));
+	cache->room = room;
+	WRITE_ONCE(cache->stacks.limit[class],
+		   cache->stacks.bottom[class] + blocks);
+}
+
+/* Gives back the @count oldest blocks. Returns a mask of their shards. */
+static unsigned int give_oldest(struct thread_cache *cache, unsigned int class,
+				unsigned long count)
+{
+	void **oldest = cache->stacks.bottom[class] + 1;
+	unsigned long kept = held(cache, class) - count;
+	struct bin *bin = &cache->bins[class];
+	unsigned int shards = 0;
+
+	if (!count)
+		return 0;
+
+	for (unsigned long i = 0; i < count; i += GIVE_BLOCKS)
+		shards |= central_give(class, oldest + i,
+				       min(count - i, GIVE_BLOCKS));
+	memmove(oldest, oldest + count, kept * sizeof(*oldest));
+	WRITE_ONCE(cache->stacks.top[class], oldest + kept - 1);
+	bin->fetched -= min(bin->fetched, count);
+	return shards;
+}
+
+static void free_storage(struct thread_cache *cache, unsigned int class)
+{
+	if (cache->stacks.bottom[class])
+		meta_give(&storage[cache->bins[class].order - MIN_ORDER],
+			  cache->stacks.bottom[class]);
+}
+
+static bool reserve_storage(struct thread_cache *cache, unsigned int class,
+			    unsigned long blocks)
+{
+	unsigned long count = held(cache, class), room = capacity(cache, class);
+	unsigned int order = max(__fls(blocks) + 1, MIN_ORDER);
+	struct stacks *stacks = &cache->stacks;
+	void **bottom;
+
+	if (order <= cache->bins[class].order)
+		return true;
+	bottom = meta_take(&storage[order - MIN_ORDER], sizeof(void *) << order);
+	if (!bottom)
+		return false;
+
+	bottom[0] = NULL;
+	if (count)
+		memcpy(bottom + 1, stacks->bottom[class] + 1,
+		       count * sizeof(*bottom));
+	free_storage(cache, class);
+	cache->bins[class].order = order;
+	WRITE_ONCE(stacks->bottom[class], bottom);
+	WRITE_ONCE(stacks->top[class], bottom + count);
+	WRITE_ONCE(stacks->limit[class], bottom + room);
+	return true;
+}
+
+static bool has_room(const struct thread_cache *cache, size_t more)
+{
+	size_t room = cache->room + more;
+
+	return room <= OWN_ROOM ||
+	       (room <= MAX_ROOM && READ_ONCE(lent_room) + more <= LENDABLE_ROOM);
+}
+
+/* Halves the next stack in turn, so that room follows need. */
+static void squeeze(struct thread_cache *cache, unsigned int spared)
+{
+	unsigned int class = cache->victim;
+	unsigned long blocks;
+
+	cache->victim = (class + 1) % NR_CLASSES;
+	if (class == spared || !capacity(cache, class))
+		return;
+
+	blocks = capacity(cache, class) / 2;
+	give_oldest(cache, class,
+		    held(cache, class) - min(held(cache, class), blocks));
+	set_capacity(cache, class, blocks);
+}
+
+static bool grow(struct thread_cache *cache, unsigned int class,
+		 unsigned long most)
+{
+	unsigned long old = capacity(cache, class), blocks;
+
+	if (old >= most)
+		return false;
+
+	blocks = old ? 2 * old + 1 : clamp(blocks_in(FIRST_BYTES, class), 1,
+					   BIT(MIN_ORDER) - 1);
+	if (!has_room(cache, (blocks - old) * size_class_bytes(class))) {
+		squeeze(cache, class);
+		return false;
+	}
+	if (blocks >= BIT(MAX_ORDER) || !reserve_storage(cache, class, blocks))
+		return false;
+	set_capacity(cache, class, blocks);
+	return true;
+}
+
+static void publish(struct thread_cache *cache, unsigned int class)
+{
+	struct bin *bin = &cache->bins[class];
+	long change = (long)held(cache, class) - bin->published;
+
+	if (!change)
+		return;
+	bin->published += change;
+	__atomic_add_fetch(&mailbox->ledger.in_threads[class],
+			   change * size_class_bytes(class), __ATOMIC_RELAXED);
+}
+
+static void keep_time(struct thread_cache *cache)
+{
+	unsigned long tick = pages_tick();
+
+	if (likely(!cache || tick == cache->tick))
+		return;
+	cache->tick = tick;
+	for_each_class(class)
+		publish(cache, class);
+}
+
+void *thread_cache_refill(struct thread_cache *cache, unsigned int class)
+{
+	unsigned int shard = cache ? cache->shard : 0;
+	unsigned long batch = batch_of(class), count;
+	void *block = NULL, **bottom;
+
+	keep_time(cache);
+	if (cache)
+		grow(cache, class, 2 * batch - 1);
+	if (!cache || !capacity(cache, class)) {
+		central_take(shard, class, &block + 1, 1);
+		tide_rise(shard);
+		return block;
+	}
+
+	batch = min(batch, (capacity(cache, class) + 1) / 2);
+	bottom = cache->stacks.bottom[class];
+	count = central_take(shard, class, bottom + 1 + batch, batch);
+	if (count < batch)
+		memmove(bottom + 1, bottom + 1 + batch - count,
+			count * sizeof(*bottom));
+	WRITE_ONCE(cache->stacks.top[class], bottom + count);
+	cache->bins[class].fetched = min(cache->bins[class].fetched + count,
+					 BIT(MAX_ORDER));
+	cache->depth = tide_rise(shard);
+	stacks_pop(&cache->stacks, class, &block);
+	return block;
+}
+
+/* Empties every stack, and halves it @halvings times. Returns the shards. */
+static unsigned int drain(struct thread_cache *cache, unsigned int halvings)
+{
+	unsigned int shards = 0;
+
+	for_each_class(class) {
+		unsigned long blocks = capacity(cache, class), floor;
+
+		if (!blocks)
+			continue;
+		floor = min(blocks_in(EBB_BYTES, class), EBB_BLOCKS);
+		shards |= give_oldest(cache, class, held(cache, class));
+		publish(cache, class);
+		if (blocks > floor)
+			set_capacity(cache, class,
+				     max(blocks >> min(halvings, MAX_ORDER),
+					 floor));
+	}
+	return shards;
+}
+
+/* After a give. Draining may itself make the tide ebb further. */
+static void follow_tide(struct thread_cache *cache, unsigned int shards)
+{
+	unsigned int depth = tide_fall(shards);
+
+	while (cache && unlikely(depth > cache->depth)) {
+		shards |= drain(cache, depth - cache->depth);
+		cache->depth = depth;
+		depth = tide_fall(shards);
+	}
+	if (cache)
+		cache->depth = depth;
+	tide_sweep(shards);
+}
+
+void thread_cache_spill(struct thread_cache *cache, unsigned int class,
+			void *block)
+{
+	unsigned long count = cache ? held(cache, class) : 0;
+	unsigned int shards = 0;
+
+	if (count && *cache->stacks.top[class] == block)
+		report_fatal("double free of %p", block);
+
+	keep_time(cache);
+	if (cache) {
+		unsigned long most = max(2 * batch_of(class) - 1,
+					 cache->bins[class].fetched);
+
+		if (cache->depth || !grow(cache, class, most))
+			shards = give_oldest(cache, class, (count + 1) / 2);
+	}
+	if (!cache || !stacks_push(&cache->stacks, class, block))
+		shards |= central_give(class, &block, 1);
+	if (shards)
+		follow_tide(cache, shards);
+}
+
+void thread_cache_flush(struct thread_cache *cache)
+{
+	follow_tide(NULL, drain(cache, MAX_ORDER));
+}
+
+void thread_cache_destroy(struct thread_cache *cache)
+{
+	thread_cache_flush(cache);
+	for_each_class(class) {
+		publish(cache, class);
+		set_capacity(cache, class, 0);
+		free_storage(cache, class);
+	}
+}
+
+size_t thread_cache_bytes(const struct thread_cache *cache, unsigned int class)
+{
+	void **bottom = READ_ONCE(cache->stacks.bottom[class]);
+	void **top = READ_ONCE(cache->stacks.top[class]);
+	unsigned long count = ((unsigned long)top - (unsigned long)bottom) /
+			      sizeof(*top);
+
+	/* The two disagree while the stack moves to new storage. */
+	return count < BIT(MAX_ORDER) ? count * size_class_bytes(class) : 0;
+}
+
+void thread_cache_sole_survivor(struct thread_cache *cache)
+{
+	lent_room = cache ? borrowed(cache->room) : 0;
+}
+
+void thread_cache_each_lock(lock_visitor *visit)
+{
+	for (int order = MIN_ORDER; order <= MAX_ORDER; order++)
+		visit(&storage[order - MIN_ORDER].lock);
+}

@@ -1,0 +1,102 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A thread's cache: a stack of free blocks for each class. Only its thread
+ * changes it, so the fast paths take no lock and no atomic operation.
+ */
+#ifndef LIBSHIM_THREAD_CACHE_H
+#define LIBSHIM_THREAD_CACHE_H
+
+#include "lock.h"
+#include "size_class.h"
+
+/*
+ * A stack holds bottom[1] to top[0], and is full when top is at limit. All zero
+ * is both empty and full, which sends a caller to the slow path with no test of
+ * its own: that serves the marks below FIRST_CLASS, and a thread with no cache.
+ * Separate arrays let the class index them without a shift.
+ */
+struct stacks {
+	void **top[NR_CLASSES];
+	void **bottom[NR_CLASSES];
+	void **limit[NR_CLASSES];
+};
+
+static inline bool stacks_pop(struct stacks *stacks, unsigned long class,
+			      void **block)
+{
+	void **top = stacks->top[class];
+
+	if (unlikely(top == stacks->bottom[class]))
+		return false;
+	*block = *top;
+	WRITE_ONCE(stacks->top[class], top - 1);
+	return true;
+}
+
+/* Also refuses the block that is on top, which is a double free. */
+static inline bool stacks_push(struct stacks *stacks, unsigned long class,
+			       void *block)
+{
+	void **top = stacks->top[class];
+
+	if (unlikely(top == stacks->limit[class]) || unlikely(*top == block))
+		return false;
+	top[1] = block;
+	WRITE_ONCE(stacks->top[class], top + 1);
+	return true;
+}
+
+/**
+ * struct bin - what the slow paths know of one stack
+ * @fetched: Blocks taken from the central cache and not given back, capped.
+ * @published: Blocks that the ledger counts for this stack.
+ * @order: Its storage has room for 2^order pointers.
+ */
+struct bin {
+	u32 fetched;
+	u32 published;
+	u8 order;
+};
+
+/**
+ * struct thread_cache - all zero but for @shard is an empty cache
+ * @stacks: For the fast paths.
+ * @shard: Where its blocks come from.
+ * @depth: The tide's, when this thread last looked.
+ * @victim: The class that is next to give up room.
+ * @room: Bytes that the stacks would hold if all were full.
+ * @tick: When it last updated the ledger.
+ * @bins: By class.
+ */
+struct thread_cache {
+	struct stacks stacks;
+	unsigned int shard;
+	unsigned int depth;
+	unsigned int victim;
+	size_t room;
+	unsigned long tick;
+	struct bin bins[NR_CLASSES];
+};
+
+/* For when the stack is empty. @cache may be NULL. NULL if out of memory. */
+void *thread_cache_refill(struct thread_cache *cache, unsigned int class);
+
+/* For when the stack refused @block. @cache may be NULL. */
+void thread_cache_spill(struct thread_cache *cache, unsigned int class,
+			void *block);
+
+/* Gives back all blocks, and starts slowly again. */
+void thread_cache_flush(struct thread_cache *cache);
+
+/* Flushes @cache and frees its storage. */
+void thread_cache_destroy(struct thread_cache *cache);
+
+/* May be called by any thread while @cache exists. */
+size_t thread_cache_bytes(const struct thread_cache *cache, unsigned int class);
+
+/* After fork, when @cache or none is all that is left. */
+void thread_cache_sole_survivor(struct thread_cache *cache);
+
+void thread_cache_each_lock(lock_visitor *visit);
+
+#endif /* LIBSHIM_THREAD_CACHE_H */

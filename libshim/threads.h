@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: MIT */
+/* Which thread has which cache, from its first call to its exit. */
+#ifndef LIBSHIM_THREADS_H
+#define LIBSHIM_THREADS_H
+
+#include "thread_cache.h"
+
+/* Never NULL: a thread with no cache has stacks that are all zero. */
+extern __thread struct stacks *my_stacks;
+
+/* Until this is called, no thread gets a cache. */
+void threads_init(void);
+
+/* The caller's cache, made if need be; NULL if it can have none. */
+struct thread_cache *my_cache(void);
+
+/* Shards from here on have never been used. */
+unsigned int shards_in_use(void);
+
+/* Adds, by class, the bytes in all threads' caches. */
+void threads_count_cached(size_t bytes[NR_CLASSES]);
+
+/* In the child of a fork, with all locks held. */
+void threads_forget_others(void);
+
+void threads_each_lock(lock_visitor *visit);
+
+#endif /* LIBSHIM_THREADS_H */
