@@ -10,6 +10,7 @@
 #include "arena.h"
 #include "backend.h"
 #include "central.h"
+#include "check.h"
 #include "heap.h"
 #include "huge.h"
 #include "meta.h"
@@ -31,6 +32,7 @@ static unsigned int locked_shards;
 /* All locks below the list of threads, in the order in which they nest. */
 static void each_lock(lock_visitor *visit)
 {
+	check_each_lock(visit);
 	thread_cache_each_lock(visit);
 	for (unsigned int shard = 0; shard < locked_shards; shard++)
 		central_each_lock(shard, visit);

@@ -14,6 +14,8 @@
 /* From here on calloc() takes whole pages, which may be known to be zero. */
 #define CALLOC_PAGES_BYTES (128 * KiB)
 
+void (*heap_give_way)(void);
+
 static kspan_oom_handler oom_handler;
 static __thread bool in_oom_handler;
 
@@ -54,8 +56,11 @@ static void *try_alloc(size_t size, size_t align, bool zero)
 /* Other threads' caches are out of reach, and small. */
 static void empty_caches(void)
 {
+	void (*give_way)(void) = READ_ONCE(heap_give_way);
 	struct thread_cache *cache = my_cache();
 
+	if (give_way)
+		give_way();
 	if (cache)
 		thread_cache_flush(cache);
 	for (unsigned int shard = 0; shard < shards_in_use(); shard++)

@@ -12,6 +12,9 @@ void heap_init(void);
 /* @align is a power of two. NULL if even the program's handler cannot help. */
 void *heap_alloc(size_t size, size_t align, bool zero);
 
+/* If set, called when memory is short, to free what a tier above holds back. */
+extern void (*heap_give_way)(void);
+
 /* Whether @addr is in a page of ours. The next three take only such blocks. */
 bool heap_owns(const void *addr);
 

@@ -2,9 +2,11 @@
 /* The rules of malloc and its relatives, and their kspan_ names. */
 #include <kspan.h>
 
+#include "check.h"
 #include "entry.h"
 #include "foreign.h"
 #include "heap.h"
+#include "settings.h"
 
 /* Above this, calloc() would rather have pages that are zero already. */
 #define CALLOC_CACHED_MAX (32 * KiB)
@@ -16,8 +18,15 @@ static void *or_enomem(void *block)
 	return block;
 }
 
+static bool is_checked(const void *block)
+{
+	return unlikely(settings()->check) && check_covers(block);
+}
+
 noinline void *alloc_slow(size_t size, size_t align, bool zero)
 {
+	if (unlikely(settings()->check))
+		return or_enomem(check_alloc(size, align, zero));
 	return or_enomem(heap_alloc(size, align, zero));
 }
 
@@ -28,7 +37,9 @@ noinline void *malloc_slow(size_t size)
 
 noinline void free_slow(void *block)
 {
-	if (likely(heap_owns(block)))
+	if (is_checked(block))
+		check_free(block);
+	else if (likely(heap_owns(block)))
 		heap_free(block);
 	else
 		foreign_free(block);
@@ -40,6 +51,8 @@ noinline void *realloc_slow(void *block, size_t size)
 		free_fast(block);
 		return NULL;
 	}
+	if (is_checked(block))
+		return or_enomem(check_realloc(block, size));
 	if (unlikely(!heap_owns(block)))
 		return foreign_realloc(block, size);
 	return or_enomem(heap_realloc(block, size));
@@ -47,6 +60,8 @@ noinline void *realloc_slow(void *block, size_t size)
 
 size_t usable_size(void *block)
 {
+	if (block && is_checked(block))
+		return check_usable_size(block);
 	if (likely(heap_owns(block)))
 		return heap_usable_size(block);
 	return block ? foreign_usable_size(block) : 0;

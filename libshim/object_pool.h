@@ -7,7 +7,7 @@
 #ifndef LIBSHIM_OBJECT_POOL_H
 #define LIBSHIM_OBJECT_POOL_H
 
-#include <kspan_pool.h>
+#include <kspan.h>
 
 /* A free object's first word is overwritten, so @bytes must hold a pointer. */
 #define OBJECT_POOL_INIT(bytes) { .stride = (bytes) }

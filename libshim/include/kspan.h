@@ -91,4 +91,7 @@ KSPAN_API kspan_oom_handler kspan_set_oom_handler(kspan_oom_handler handler);
 }
 #endif
 
+#include "kspan_pool.h"
+#include "kspan_region.h"
+
 #endif /* KSPAN_H */

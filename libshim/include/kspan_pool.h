@@ -4,6 +4,11 @@
 #define KSPAN_POOL_H
 
 #include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
 
 /*
  * Not part of the interface: it is here so that the compiler can inline it.
@@ -36,5 +41,58 @@ static inline void kspan_object_pool_give(struct kspan_object_pool *pool,
 	__builtin_memcpy(object, &pool->free, sizeof(void *));
 	pool->free = object;
 }
+
+/* The caller promises that no two calls on the pool overlap. */
+#define KSPAN_POOL_UNLOCKED 0x1u
+
+/* Only kspan_pool_create() makes one. size and alignment may be read. */
+struct kspan_pool {
+	/* With a lock or with checks, these stay empty and UINTPTR_MAX. */
+	struct kspan_object_pool direct;
+	uintptr_t direct_above;
+
+	size_t size;
+	size_t alignment;
+};
+
+/*
+ * @alignment is a power of two, or 0 for what any type of that @size needs.
+ * Returns NULL with EINVAL or ENOMEM.
+ */
+KSPAN_API struct kspan_pool *kspan_pool_create(size_t size, size_t alignment,
+					       unsigned int flags);
+
+/* Frees the pool and all of its objects. @pool may be NULL. */
+KSPAN_API void kspan_pool_destroy(struct kspan_pool *pool);
+
+/* Likewise, after calling @finish, which must not use @pool, on each one. */
+KSPAN_API void kspan_pool_destroy_each(struct kspan_pool *pool,
+				       void (*finish)(void *object));
+
+/* The next two calls as real symbols, for bindings that cannot inline. */
+KSPAN_API void *kspan_pool_alloc_call(struct kspan_pool *pool);
+KSPAN_API void kspan_pool_free_call(struct kspan_pool *pool, void *object);
+
+/* Returns NULL with ENOMEM if the pool cannot grow. */
+static inline void *kspan_pool_alloc(struct kspan_pool *pool)
+{
+	void *object = kspan_object_pool_take(&pool->direct);
+
+	return __builtin_expect(!!object, 1) ? object :
+					       kspan_pool_alloc_call(pool);
+}
+
+/* @object may be NULL. */
+static inline void kspan_pool_free(struct kspan_pool *pool, void *object)
+{
+	if (__builtin_expect((uintptr_t)object > pool->direct_above, 1))
+		kspan_object_pool_give(&pool->direct, object);
+	else
+		kspan_pool_free_call(pool, object);
+}
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif /* KSPAN_POOL_H */

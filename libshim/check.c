@@ -1,0 +1,344 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Each block has a record in a hash table, from its allocation until it leaves
+ * the quarantine. Records lie outside the heap, where the faults that they are
+ * to expose cannot reach them. One lock guards them all.
+ */
+#include <malloc.h>
+#include <stdio.h>
+
+#include "check.h"
+#include "guard.h"
+#include "heap.h"
+#include "meta.h"
+#include "os.h"
+#include "report.h"
+#include "settings.h"
+#include "size_class.h"
+
+#define FIRST_TABLE_BITS 10
+
+struct record {
+	struct record *chain;
+	struct guarded block;
+	struct check_owner *owner;
+	struct list_head link;	/* in its owner, or in the quarantine */
+	bool freed;
+};
+
+static struct meta_pool records;
+
+/* No other lock is taken under this one. */
+static struct lock lock;
+
+static struct record *first_table[1 << FIRST_TABLE_BITS];
+static struct record **table = first_table;
+static unsigned int table_bits = FIRST_TABLE_BITS;
+static size_t nr_records;
+
+static struct list_head quarantine = { &quarantine, &quarantine };
+static size_t quarantine_bytes;
+
+void check_each_lock(lock_visitor *visit)
+{
+	visit(&lock);
+	visit(&records.lock);
+}
+
+/* Weak, so that a static program does not link glibc's malloc after all. */
+struct mallinfo glibc_info(void) __asm__("__libc_mallinfo")
+	__attribute__((__weak__));
+
+bool check_covers(const void *block)
+{
+	struct mallinfo info;
+
+	if (heap_owns(block) || !glibc_info)
+		return true;
+	info = glibc_info();
+	return !info.arena && !info.hblks;
+}
+
+/* The link to the record of @start, or the NULL that ends its chain. */
+static struct record **link_to(const void *start)
+{
+	uint64_t hash = (uintptr_t)start * 0x9e3779b97f4a7c15ULL;
+	struct record **link = &table[hash >> (64 - table_bits)];
+
+	while (*link && (*link)->block.start != start)
+		link = &(*link)->chain;
+	return link;
+}
+
+static void table_insert(struct record *record)
+{
+	record->chain = NULL;
+	*link_to(record->block.start) = record;
+}
+
+/* If there is no memory for it, the chains just get longer. */
+static void table_grow(void)
+{
+	size_t slots = BIT(table_bits);
+	struct record **old = table, **new, *record, *next;
+
+	new = (void *)os_map(NULL, 2 * slots * sizeof(*new));
+	if (!new)
+		return;
+	table = new;
+	table_bits++;
+	for (size_t slot = 0; slot < slots; slot++) {
+		for (record = old[slot]; record; record = next) {
+			next = record->chain;
+			table_insert(record);
+		}
+	}
+	if (old != first_table)
+		os_unmap(old, slots * sizeof(*old));
+}
+
+static bool remember(const struct guarded *block)
+{
+	struct record *record = meta_take(&records, sizeof(*record));
+
+	if (!record)
+		return false;
+	*record = (struct record) { .block = *block };
+	lock_acquire(&lock);
+	table_insert(record);
+	if (++nr_records == BIT(table_bits))
+		table_grow();
+	lock_release(&lock);
+	return true;
+}
+
+/*
+ * Reports run with the lock released, since a handler of SIGABRT may allocate.
+ * So they work on copies.
+ */
+static _Noreturn void report_stray(const void *address)
+{
+	struct heap_block found;
+	struct record *record = NULL;
+	struct guarded around;
+	bool in_heap;
+
+	lock_release(&lock);
+	in_heap = heap_find(address, &found);
+	lock_acquire(&lock);
+	if (in_heap)
+		record = *link_to(found.start);
+	if (record)
+		around = record->block;
+	lock_release(&lock);
+	guard_invalid_free(address, record ? &around : NULL);
+}
+
+/* Returns with the lock held, if @address is a live block of @owner's. */
+static struct record *lock_record(void *address, struct check_owner *owner)
+{
+	struct record *record, copy;
+
+	lock_acquire(&lock);
+	record = *link_to(address);
+	if (!record)
+		report_stray(address);
+	if (!record->freed && record->owner == owner)
+		return record;
+
+	copy = *record;
+	lock_release(&lock);
+	if (copy.freed)
+		guard_double_free(&copy.block);
+	report_fatal("invalid free of the %zu-byte block at %p, which is from %s",
+		     copy.block.size, address, !copy.owner ? "malloc" :
+		     owner ? "another pool" : "a pool");
+}
+
+/* Small blocks cost more in records than in the heap. */
+static size_t weight(const struct record *record)
+{
+	return record->block.room + sizeof(*record);
+}
+
+/* Evicts the oldest block if more than @bytes wait, unless it is @keep. */
+static bool evict_one(size_t bytes, const struct list_head *keep)
+{
+	struct record *oldest;
+
+	lock_acquire(&lock);
+	if (quarantine_bytes <= bytes || quarantine.prev == keep) {
+		lock_release(&lock);
+		return false;
+	}
+	oldest = list_last_entry(&quarantine, struct record, link);
+	list_del(&oldest->link);
+	quarantine_bytes -= weight(oldest);
+	*link_to(oldest->block.start) = oldest->chain;
+	nr_records--;
+	lock_release(&lock);
+
+	guard_verify_poison(&oldest->block);
+	heap_free(oldest->block.start);
+	meta_give(&records, oldest);
+	return true;
+}
+
+static void drain(void)
+{
+	size_t left;
+
+	/* Bounded, as other threads may go on freeing. */
+	lock_acquire(&lock);
+	left = nr_records;
+	lock_release(&lock);
+	while (left-- && evict_one(0, NULL))
+		;
+}
+
+/* A block of @size bytes that can grow to @room where it is. */
+static void *alloc_with_room(size_t size, size_t room, size_t align, bool zero)
+{
+	struct guarded block = { .size = size };
+
+	if (room > PTRDIFF_MAX)
+		return NULL;
+	WRITE_ONCE(heap_give_way, drain);
+	block.start = heap_alloc(room + GUARD_MIN, align, zero);
+	if (!block.start)
+		return NULL;
+	block.room = heap_usable_size(block.start);
+	guard_arm(&block);
+	if (remember(&block))
+		return block.start;
+	heap_free(block.start);
+	return NULL;
+}
+
+void *check_alloc(size_t size, size_t align, bool zero)
+{
+	return alloc_with_room(size, size, align, zero);
+}
+
+void check_free(void *address)
+{
+	struct record *record = lock_record(address, NULL);
+
+	record->freed = true;
+	lock_release(&lock);
+	guard_verify(&record->block);
+	guard_poison(&record->block);
+
+	lock_acquire(&lock);
+	list_add(&record->link, &quarantine);
+	quarantine_bytes += weight(record);
+	lock_release(&lock);
+	while (evict_one(QUARANTINE_MAX, &record->link))
+		;
+}
+
+/* Not heap_realloc(), whose old block would miss the quarantine. */
+void *check_realloc(void *address, size_t size)
+{
+	struct guarded *block = &lock_record(address, NULL)->block;
+	size_t old_size = block->size, roomy = old_size + old_size / 4;
+	void *moved = NULL;
+
+	lock_release(&lock);
+	guard_verify(block);
+	if (size > block->room - GUARD_MIN)
+		moved = alloc_with_room(size, max(size, roomy), MIN_ALIGN,
+					false);
+	else if (size < old_size / 2)
+		moved = check_alloc(size, MIN_ALIGN, false);
+
+	if (moved) {
+		memcpy(moved, address, min(size, old_size));
+		check_free(address);
+		return moved;
+	}
+	if (size > block->room - GUARD_MIN)
+		return NULL;
+	lock_acquire(&lock);
+	block->size = size;
+	guard_arm(block);
+	lock_release(&lock);
+	return address;
+}
+
+size_t check_usable_size(void *address)
+{
+	size_t size = lock_record(address, NULL)->block.size;
+
+	lock_release(&lock);
+	return size;
+}
+
+void check_adopt(struct check_owner *owner, void *address)
+{
+	struct record *record = lock_record(address, NULL);
+
+	record->owner = owner;
+	list_add(&record->link, &owner->blocks);
+	lock_release(&lock);
+}
+
+void check_disown(struct check_owner *owner, void *address)
+{
+	struct record *record = lock_record(address, owner);
+
+	record->owner = NULL;
+	list_del(&record->link);
+	lock_release(&lock);
+}
+
+static void *block_at(struct list_head *link)
+{
+	return container_of(link, struct record, link)->block.start;
+}
+
+void *check_any(struct check_owner *owner)
+{
+	return list_empty(&owner->blocks) ? NULL : block_at(owner->blocks.next);
+}
+
+void check_for_each(struct check_owner *owner, void (*visit)(void *block))
+{
+	struct list_head *head = &owner->blocks;
+
+	for (struct list_head *at = head->next; at != head; at = at->next)
+		visit(block_at(at));
+}
+
+/* Finds a live block whose guard is broken. The lock is held. */
+static bool find_overrun(struct guarded *block)
+{
+	for (size_t slot = 0; slot < BIT(table_bits); slot++) {
+		for (struct record *at = table[slot]; at; at = at->chain) {
+			*block = at->block;
+			if (!at->freed && !guard_is_intact(block))
+				return true;
+		}
+	}
+	return false;
+}
+
+static __attribute__((destructor(101))) void check_at_exit(void)
+{
+	struct guarded block;
+	bool overrun;
+
+	if (!settings()->check)
+		return;
+	/* A report aborts, before exit() would have written this out. */
+	if (!ftrylockfile(stdout)) {
+		fflush(stdout);
+		funlockfile(stdout);
+	}
+	lock_acquire(&lock);
+	overrun = find_overrun(&block);
+	lock_release(&lock);
+	if (overrun)
+		guard_verify(&block);
+	drain();
+}

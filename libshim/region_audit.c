@@ -1,0 +1,161 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The checksum catches accidents. The other tests hold even against a file with
+ * a matching checksum: they keep every later access inside the region.
+ */
+#include "region_audit.h"
+#include "region_piece.h"
+
+/* 64-bit FNV-1a. */
+#define FNV_BASIS	0xcbf29ce484222325ULL
+#define FNV_PRIME	0x100000001b3ULL
+
+static void hash(uint64_t *sum, const void *data, size_t size)
+{
+	for (const uint8_t *byte = data; size--; byte++)
+		*sum = (*sum ^ *byte) * FNV_PRIME;
+}
+
+static void hash_piece(uint64_t *sum, struct region_piece *piece)
+{
+	hash(sum, piece, offsetof(struct region_piece, has_spare));
+	hash(sum, piece_tags(piece), piece->nr_pages);
+	for_each_run(piece, page)
+		hash(sum, &piece_runs(piece)[page], sizeof(struct region_run));
+}
+
+uint64_t region_checksum(struct kspan_region *region)
+{
+	uint64_t sum = FNV_BASIS;
+
+	hash(&sum, region, offsetof(struct kspan_region, state));
+	hash(&sum, region_table(region), region->nr_pieces * sizeof(int64_t));
+	for (uint32_t i = 0; i < region->nr_pieces; i++)
+		hash_piece(&sum, region_piece(region, i));
+	return sum;
+}
+
+int region_audit_header(struct kspan_region *region, size_t size)
+{
+	if (size < offsetof(struct kspan_region, flags) ||
+	    region->magic != REGION_MAGIC)
+		return -EMEDIUMTYPE;
+	if (region->version != REGION_VERSION)
+		return -EPROTONOSUPPORT;
+	if (size < sizeof(*region))
+		return -ERANGE;
+	if (region->flags & ~REGION_KNOWN_FLAGS ||
+	    region->state < REGION_CLOSED || region->state > REGION_BROKEN)
+		return -EUCLEAN;
+	return 0;
+}
+
+/* Whether @bytes from @at end by @limit. A negative position never does. */
+static bool within(uint64_t at, uint64_t bytes, uint64_t limit)
+{
+	return at <= limit && bytes <= limit - at;
+}
+
+static bool layout_is_sound(struct region_piece *piece)
+{
+	uint64_t pages = piece->nr_pages * REGION_PAGE;
+	uint64_t runs = piece->nr_pages * sizeof(struct region_run);
+
+	if (!piece->nr_pages || piece->end > KSPAN_REGION_MAX_PIECE ||
+	    piece->pages_at < sizeof(*piece) ||
+	    piece->pages_at % REGION_ALIGN ||
+	    !within(piece->pages_at, pages, piece->end) ||
+	    piece->tags_at != piece->runs_at + runs)
+		return false;
+	if (piece->runs_at == sizeof(*piece))
+		return within(piece->tags_at, piece->nr_pages, piece->pages_at);
+	return piece->runs_at == piece->pages_at + pages &&
+	       within(piece->tags_at, piece->nr_pages, piece->end);
+}
+
+/* The table is in the header, or else just before one of the later pieces. */
+static int audit_table(struct kspan_region *region, size_t size)
+{
+	if (region->nr_pieces == 1)
+		return region->table_at ==
+		       offsetof(struct kspan_region, only_piece) ? 0 : -EUCLEAN;
+	if (!region->nr_pieces || region->nr_pieces > KSPAN_REGION_MAX_PIECES ||
+	    !region->table_at || region->table_at % REGION_ALIGN)
+		return -EUCLEAN;
+	return within(region->table_at, REGION_TABLE_BYTES, size) ? 0 : -ERANGE;
+}
+
+int region_audit_pieces(struct kspan_region *region, size_t size)
+{
+	uint64_t end = offsetof(struct kspan_region, first);
+	bool table_placed = region->nr_pieces == 1;
+	int err = audit_table(region, size);
+
+	for (uint32_t i = 0; !err && i < region->nr_pieces; i++) {
+		struct region_piece *piece = region_piece(region, i);
+		uint64_t at = region_table(region)[i];
+
+		if (!within(at, sizeof(*piece), size))
+			return -ERANGE;
+		if (at < end || (!i && at != end) || at % REGION_ALIGN ||
+		    !layout_is_sound(piece) ||
+		    piece->buddy != !!(region->flags & KSPAN_REGION_BUDDY))
+			return -EUCLEAN;
+		if (!within(at, piece->end, size))
+			return -ERANGE;
+		table_placed |= (uint64_t)region->table_at >= end &&
+				region->table_at + REGION_TABLE_BYTES == at;
+		end = at + piece->end;
+	}
+	return err ?: table_placed ? 0 : -EUCLEAN;
+}
+
+static bool slab_is_sound(const struct region_run *slab)
+{
+	size_t size = slab->block_size;
+
+	return size && size <= REGION_SMALL_MAX &&
+	       size == size_class_bytes(size_class_of(size)) &&
+	       slab->nr_blocks && slab->nr_blocks <= REGION_SLAB_BLOCKS &&
+	       slab->pages <= REGION_SLAB_PAGES &&
+	       slab->nr_blocks * size <= slab->pages * REGION_PAGE &&
+	       !((slab->free | slab->guarded) & ~slab_all_blocks(slab)) &&
+	       !(slab->free & slab->guarded);
+}
+
+/* The tag that page @index of a run must have, given that of its first. */
+static uint8_t tag_inside(uint8_t first, uint32_t index, uint32_t pages)
+{
+	if (first == TAG_SLAB)
+		return TAG_SLAB + index;
+	if (first == TAG_FREE && index == pages - 1)
+		return TAG_FREE_END;
+	return TAG_NONE;
+}
+
+static bool run_is_sound(struct region_piece *piece, uint32_t page)
+{
+	const struct region_run *run = &piece_runs(piece)[page];
+	const uint8_t *tags = piece_tags(piece) + page;
+
+	if (*tags == TAG_NONE || *tags == TAG_FREE_END || *tags > TAG_SLAB ||
+	    !run->pages || !within(page, run->pages, piece->nr_pages) ||
+	    (*tags == TAG_SLAB && !slab_is_sound(run)))
+		return false;
+	for (uint32_t i = 1; i < run->pages; i++)
+		if (tags[i] != tag_inside(*tags, i, run->pages))
+			return false;
+	return true;
+}
+
+int region_audit_maps(struct kspan_region *region)
+{
+	for (uint32_t i = 0; i < region->nr_pieces; i++) {
+		struct region_piece *piece = region_piece(region, i);
+
+		for_each_run(piece, page)
+			if (!run_is_sound(piece, page))
+				return -EUCLEAN;
+	}
+	return 0;
+}

@@ -1,0 +1,177 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Creating, opening and closing regions. In a file, the state reads "closed"
+ * only while all the rest is on the disk: opening writes its mark out before
+ * anything changes, and closing writes its own after everything else.
+ */
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "region_audit.h"
+#include "region_check.h"
+#include "region_lock.h"
+#include "settings.h"
+
+/* Does nothing to memory that is not a shared mapping of a file. */
+static int write_out(void *start, size_t size)
+{
+	size_t lead = (uintptr_t)start % getpagesize();
+
+	return msync((char *)start - lead, lead + size, MS_SYNC) ? -errno : 0;
+}
+
+static void begin_use(struct kspan_region *region, bool reopened)
+{
+	region->current = kspan_region_offset(region, &region->first);
+	region->checking = settings()->check;
+	region->direct_max =
+		region->checking ? 0 : region_small_max(region) + 1;
+	region->reopened = reopened;
+	region->address = (uintptr_t)region;
+	region->quarantine.bytes = 0;
+	region_lock_init(region);
+}
+
+struct kspan_region *kspan_region_create(void *memory, size_t size,
+					 unsigned int flags)
+{
+	struct kspan_region *region;
+
+	if (!memory || size < KSPAN_REGION_MIN || flags & ~REGION_KNOWN_FLAGS)
+		return region_result(-EINVAL, NULL);
+	if (size > KSPAN_REGION_MAX_PIECE)
+		return region_result(-EFBIG, NULL);
+
+	region = region_align(memory);
+	*region = (struct kspan_region) {
+		.version = REGION_VERSION,
+		.flags = flags,
+		.state = REGION_OPEN,
+	};
+	region_init_pieces(region, memory, size);
+	begin_use(region, false);
+	/* Last, so that nobody attaches to half a region. */
+	__atomic_store_n(&region->magic, REGION_MAGIC, __ATOMIC_RELEASE);
+	return region;
+}
+
+/* Finds the header in @memory, and cuts @size to what there is from it on. */
+static int find_header(void *memory, size_t *size, struct kspan_region **region)
+{
+	size_t lead;
+
+	if (!memory || *size < REGION_ALIGN)
+		return memory ? -EMEDIUMTYPE : -EINVAL;
+	*region = region_align(memory);
+	lead = (char *)*region - (char *)memory;
+	*size -= lead;
+	return region_audit_header(*region, *size);
+}
+
+/* Of two processes that open at once, one gets the region. */
+static int claim(struct kspan_region *region)
+{
+	uint32_t closed = REGION_CLOSED;
+
+	return __atomic_compare_exchange_n(&region->state, &closed,
+					   REGION_CHANGING, false,
+					   __ATOMIC_ACQUIRE, __ATOMIC_RELAXED) ?
+	       0 : -EBUSY;
+}
+
+static int check_closed_region(struct kspan_region *region, size_t size)
+{
+	int err = region_audit_pieces(region, size) ?:
+		  region_audit_maps(region);
+
+	if (err)
+		return err;
+	if (region->checksum != region_checksum(region))
+		return -EUCLEAN;
+	if (region->first.buddy &&
+	    (uintptr_t)piece_page(&region->first, 0) % REGION_PAGE)
+		return -EADDRNOTAVAIL;
+	return 0;
+}
+
+struct kspan_region *kspan_region_open(void *memory, size_t size)
+{
+	struct kspan_region *region;
+	int err = find_header(memory, &size, &region) ?: claim(region);
+
+	if (err)
+		return region_result(err, NULL);
+	err = check_closed_region(region, size) ?:
+	      write_out(region, sizeof(*region));
+	if (err) {
+		__atomic_store_n(&region->state, REGION_CLOSED,
+				 __ATOMIC_RELEASE);
+		return region_result(err, NULL);
+	}
+
+	for (uint32_t i = 0; i < region->nr_pieces; i++) {
+		run_rebuild(region_piece(region, i));
+		slab_rebuild(region_piece(region, i));
+	}
+	begin_use(region, true);
+	__atomic_store_n(&region->state, REGION_OPEN, __ATOMIC_RELEASE);
+	return region;
+}
+
+struct kspan_region *kspan_region_attach(void *memory, size_t size)
+{
+	struct kspan_region *region;
+	int err = find_header(memory, &size, &region);
+
+	if (err)
+		return region_result(err, NULL);
+	/* The lock of a region that is not open is not to be touched. */
+	if (__atomic_load_n(&region->state, __ATOMIC_ACQUIRE) < REGION_OPEN)
+		return region_result(-EBADF, NULL);
+	err = region_enter(region);
+	if (err)
+		return region_result(err, NULL);
+	err = region_audit_pieces(region, size);
+	if (!err && region->first.buddy && region->address != (uintptr_t)region)
+		err = -EADDRNOTAVAIL;
+	region_leave(region);
+	return region_result(err, region);
+}
+
+static int write_pieces(struct kspan_region *region)
+{
+	int err = 0;
+
+	for (uint32_t i = 0; !err && i < region->nr_pieces; i++) {
+		struct region_piece *piece = region_piece(region, i);
+
+		err = write_out((char *)piece - piece->lead,
+				piece->lead + piece->end);
+	}
+	return err;
+}
+
+int kspan_region_close(struct kspan_region *region)
+{
+	int err;
+
+	if (region_status(region_enter(region)))
+		return -1;
+	region_verify(region);
+	region_drain(region, 0);
+	for (uint32_t i = 0; i < region->nr_pieces; i++)
+		slab_drop_spares(region_piece(region, i));
+	region->checksum = region_checksum(region);
+
+	err = write_pieces(region);
+	if (err) {
+		region_leave(region);
+		return region_status(err);
+	}
+	/* An opener makes a new lock, so let go of this one first. */
+	region->direct_max = 0;
+	region->state = REGION_CHANGING;
+	region_leave(region);
+	__atomic_store_n(&region->state, REGION_CLOSED, __ATOMIC_RELEASE);
+	return region_status(write_out(region, sizeof(*region)));
+}

@@ -1,0 +1,294 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Checking mode: each fault, from each allocator, by its signal and its words. */
+#include "selftests/harness.h"
+
+#include <kspan.h>
+#include <malloc.h>
+#include <pthread.h>
+
+#include "selftests/scenario.h"
+
+#define REGION_SIZE ((size_t)4 << 20)
+
+/* Settings are read as the process starts, so start again with this one. */
+__attribute__((constructor)) static void restart(void)
+{
+	if (!getenv("KSPAN_CHECK"))
+		exec_program(own_path(), SETTINGS("KSPAN_CHECK=1"));
+}
+
+static struct kspan_pool *pool;
+static struct kspan_region *region;
+
+static void *take(size_t size)
+{
+	if (region)
+		return kspan_region_alloc(region, size);
+	return pool ? kspan_pool_alloc(pool) : malloc(size);
+}
+
+static void give(void *block)
+{
+	if (region)
+		kspan_region_free(region, block);
+	else if (pool)
+		kspan_pool_free(pool, block);
+	else
+		free(block);
+}
+
+/*
+ * Forks. The child returns NULL, to commit the fault. The parent returns what
+ * it printed first, or else says that it did not abort.
+ */
+static const char *fork_for_report(void)
+{
+	static char line[256];
+	int ends[2], status;
+	FILE *errors;
+	pid_t child;
+
+	if (pipe(ends))
+		return "no pipe";
+	child = fork();
+	if (!child) {
+		setrlimit(RLIMIT_CORE, &(struct rlimit) {});
+		signal(SIGABRT, SIG_DFL);
+		dup2(ends[1], STDERR_FILENO);
+		return NULL;
+	}
+	close(ends[1]);
+	errors = fdopen(ends[0], "r");
+	if (!fgets(line, sizeof(line), errors))
+		strcpy(line, "no report");
+	status = wait_for(child);
+	fclose(errors);
+	return killed_by(status, SIGABRT) ? line : "no abort";
+}
+
+/* @fault ends with a normal exit, where the last checks are. */
+#define EXPECT_REPORT(fault, format, ...)				\
+	do {								\
+		const char *report = fork_for_report();			\
+		char expected[256];					\
+									\
+		if (!report) {						\
+			fault;						\
+			exit(0);					\
+		}							\
+		snprintf(expected, sizeof(expected),			\
+			 "kspan: " format "\n", __VA_ARGS__);		\
+		EXPECT_STREQ(expected, report);				\
+	} while (0)
+
+#define OVERRUN "overrun at offset %zu of the %zu-byte block at %p"
+#define STALE "write after free at offset %zu of the %zu-byte block at %p"
+
+enum allocator { MALLOC, POOL, REGION };
+
+FIXTURE(from) {
+	char *block;
+	size_t size;
+};
+
+FIXTURE_VARIANT(from) {
+	enum allocator allocator;
+	unsigned int flags;
+	size_t size;
+};
+
+FIXTURE_VARIANT_ADD(from, malloc_small) { MALLOC, 0, 32 };
+FIXTURE_VARIANT_ADD(from, malloc_large) { MALLOC, 0, 300001 };
+FIXTURE_VARIANT_ADD(from, pool) { POOL, KSPAN_POOL_UNLOCKED, 13 };
+FIXTURE_VARIANT_ADD(from, region_small) { REGION, KSPAN_REGION_UNLOCKED, 32 };
+FIXTURE_VARIANT_ADD(from, region_large) { REGION, 0, 8192 };
+FIXTURE_VARIANT_ADD(from, buddy) { REGION, KSPAN_REGION_BUDDY, 100 };
+
+FIXTURE_SETUP(from)
+{
+	if (variant->allocator == POOL)
+		pool = kspan_pool_create(variant->size, 0, variant->flags);
+	if (variant->allocator == REGION)
+		region = kspan_region_create(malloc(REGION_SIZE), REGION_SIZE,
+					     variant->flags);
+	self->size = variant->size;
+	self->block = take(self->size);
+	ASSERT_NE(NULL, self->block);
+	memset(self->block, 1, self->size);
+}
+
+FIXTURE_TEARDOWN(from)
+{
+}
+
+/* A region's memory may be gone by exit, so its last checks are at close. */
+static void finish(void)
+{
+	if (region)
+		kspan_region_close(region);
+}
+
+TEST_F(from, overrun)
+{
+	size_t size = self->size;
+	char *block = self->block;
+
+	EXPECT_REPORT((block[size] = 0, give(block), _exit(0)),
+		      OVERRUN, size, size, block);
+	EXPECT_REPORT((block[size + 15] = 0, finish()),
+		      OVERRUN, size + 15, size, block);
+}
+
+TEST_F(from, write_after_free)
+{
+	size_t size = self->size;
+	char *block = self->block;
+
+	give(block);
+	EXPECT_NE(block, take(size));
+	EXPECT_REPORT((block[size - 1] = 0, finish()),
+		      STALE, size - 1, size, block);
+}
+
+TEST_F(from, double_free)
+{
+	give(self->block);
+	give(take(self->size));
+	EXPECT_REPORT(give(self->block),
+		      "double free of the %zu-byte block at %p",
+		      self->size, self->block);
+}
+
+TEST_F(from, invalid_free)
+{
+	char local;
+
+	EXPECT_REPORT(give(self->block + 8),
+		      "invalid free at offset 8 of the %zu-byte block at %p",
+		      self->size, self->block);
+	EXPECT_REPORT(give(&local),
+		      "invalid free of %p, which is in no live block", &local);
+}
+
+static void free_much(size_t size, size_t total)
+{
+	for (size_t freed = 0; freed < total; freed += size)
+		give(take(size));
+	_exit(0);
+}
+
+TEST(a_write_after_free_shows_as_the_block_leaves_quarantine)
+{
+	char *volatile block = take(100);
+
+	give(block);
+	EXPECT_REPORT((block[0] = 0, free_much(1 << 20, 34 << 20)),
+		      STALE, (size_t)0, (size_t)100, block);
+
+	region = kspan_region_create(malloc(REGION_SIZE), REGION_SIZE, 0);
+	block = take(100);
+	give(block);
+	EXPECT_REPORT((block[0] = 0, free_much(1000, REGION_SIZE / 2)),
+		      STALE, (size_t)0, (size_t)100, block);
+}
+
+TEST(the_quarantine_is_bounded_and_gives_way)
+{
+	struct kspan_stats stats;
+
+	for (int i = 0; i < 48; i++)
+		free(malloc(1 << 20));
+	kspan_get_stats(&stats);
+	EXPECT_LT(stats.live, 36 << 20);
+	kspan_set_limit(stats.live + stats.cached);
+	EXPECT_NE(NULL, malloc(24 << 20));
+	kspan_set_limit(0);
+
+	region = kspan_region_create(malloc(REGION_SIZE), REGION_SIZE, 0);
+	give(take(REGION_SIZE / 5));
+	EXPECT_NE(NULL, take(REGION_SIZE * 9 / 10));
+}
+
+TEST(a_block_goes_back_only_where_it_came_from)
+{
+	struct kspan_pool *other = kspan_pool_create(24, 0, 0);
+	char *object, *block = take(24);
+
+	pool = kspan_pool_create(24, 0, 0);
+	object = take(24);
+#define WRONG "invalid free of the 24-byte block at %p, which is from "
+	EXPECT_REPORT(free(object), WRONG "a pool", object);
+	EXPECT_REPORT(kspan_pool_free(other, object), WRONG "another pool",
+		      object);
+	EXPECT_REPORT(give(block), WRONG "malloc", block);
+	kspan_pool_destroy(pool);
+	EXPECT_REPORT(object[3] = 0, STALE, (size_t)3, (size_t)24, object);
+}
+
+TEST(a_long_overrun_in_a_region_is_laid_at_the_right_block)
+{
+	char *first, *second;
+
+	region = kspan_region_create(malloc(REGION_SIZE), REGION_SIZE, 0);
+	first = take(40);
+	second = take(40);
+	ASSERT_GT(second, first);
+	EXPECT_REPORT((memset(first, 0, second - first), give(second)),
+		      OVERRUN, (size_t)40, (size_t)40, first);
+}
+
+TEST(realloc_keeps_the_data_and_moves_the_guard)
+{
+	unsigned char *volatile block = NULL, *moved;
+	size_t size = 0, moves = 0;
+
+	for (; size < 1000000; size += 101) {
+		moved = realloc(block, size + 101);
+		moves += moved != block;
+		block = moved;
+		memset(block + size, size % 251, 101);
+	}
+	EXPECT_LT(moves, 100);
+	EXPECT_EQ(size, malloc_usable_size(block));
+	for (size_t at = 0; at < size; at += 101)
+		ASSERT_EQ(at % 251, block[at + 100]);
+
+	block = realloc(block, --size);
+	EXPECT_REPORT(block[size] = 0, OVERRUN, size, size, block);
+}
+
+TEST(every_way_to_allocate_is_guarded)
+{
+	char *blocks[] = { calloc(10, 10), aligned_alloc(4096, 100),
+			   valloc(100), realloc(take(5000), 100) };
+
+	EXPECT_EQ(0, blocks[0][99]);
+	EXPECT_EQ(0, (uintptr_t)blocks[1] % 4096);
+	for (size_t i = 0; i < ARRAY_SIZE(blocks); i++)
+		EXPECT_REPORT(blocks[i][malloc_usable_size(blocks[i])] = 0,
+			      OVERRUN, (size_t)100, (size_t)100, blocks[i]);
+}
+
+static void *churn(void *stop)
+{
+	while (!__atomic_load_n((bool *)stop, __ATOMIC_RELAXED))
+		free(malloc(100));
+	return NULL;
+}
+
+TEST(a_sound_program_forks_among_threads_with_no_report)
+{
+	pthread_t threads[2];
+	bool stop = false;
+
+	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+		ASSERT_EQ(0, pthread_create(&threads[i], NULL, churn, &stop));
+	for (int i = 0; i < 20; i++)
+		EXPECT_EQ(0, IN_CHILD(free(malloc(100))));
+	__atomic_store_n(&stop, true, __ATOMIC_RELAXED);
+	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+		pthread_join(threads[i], NULL);
+	EXPECT_EQ(0, IN_CHILD(exit(0)));
+}
+
+TEST_HARNESS_MAIN

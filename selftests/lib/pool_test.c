@@ -1,0 +1,182 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "selftests/harness.h"
+
+#include <kspan.h>
+#include <pthread.h>
+
+#define NR_THREADS 4
+
+FIXTURE(pool) {
+};
+
+FIXTURE_VARIANT(pool) {
+	unsigned int flags;
+};
+
+FIXTURE_VARIANT_ADD(pool, locked) { 0 };
+FIXTURE_VARIANT_ADD(pool, unlocked) { KSPAN_POOL_UNLOCKED };
+
+FIXTURE_SETUP(pool)
+{
+}
+
+FIXTURE_TEARDOWN(pool)
+{
+}
+
+static uint64_t live_bytes(void)
+{
+	struct kspan_stats stats;
+
+	kspan_get_stats(&stats);
+	return stats.live;
+}
+
+TEST_F(pool, objects_of_any_size_and_alignment_stay_apart)
+{
+	static const struct { size_t size, alignment, expected; } shapes[] = {
+		{ 1, 1, 1 }, { 9, 1, 1 }, { 12, 0, 4 }, { 48, 0, 16 },
+		{ 24, 64, 64 }, { 5000, 4096, 4096 }, { 8, 65536, 65536 },
+		{ 1100000, 8, 8 },
+	};
+	unsigned char *objects[200];
+
+	for (size_t i = 0; i < ARRAY_SIZE(shapes); i++) {
+		size_t size = shapes[i].size;
+		size_t count = size > 65536 ? 4 : ARRAY_SIZE(objects);
+		struct kspan_pool *pool;
+
+		pool = kspan_pool_create(size, shapes[i].alignment,
+					 variant->flags);
+		ASSERT_NE(NULL, pool);
+		for (size_t n = 0; n < count; n++) {
+			objects[n] = kspan_pool_alloc(pool);
+			ASSERT_NE(NULL, objects[n]);
+			ASSERT_EQ(0, (size_t)objects[n] % shapes[i].expected);
+			memset(objects[n], n, size);
+		}
+		for (size_t n = 0; n < count; n += 2)
+			kspan_pool_free(pool, objects[n]);
+		for (size_t n = 1; n < count; n += 2) {
+			EXPECT_EQ(n, objects[n][0]);
+			EXPECT_EQ(n, objects[n][size - 1]);
+		}
+		kspan_pool_destroy(pool);
+	}
+}
+
+TEST_F(pool, freed_objects_are_used_again)
+{
+	struct kspan_pool *pool = kspan_pool_create(40, 0, variant->flags);
+	void *object = kspan_pool_alloc(pool);
+
+	kspan_pool_free(pool, object);
+	kspan_pool_free(pool, NULL);
+	EXPECT_EQ(object, kspan_pool_alloc_call(pool));
+	kspan_pool_free_call(pool, object);
+	EXPECT_EQ(object, kspan_pool_alloc(pool));
+	kspan_pool_destroy(pool);
+}
+
+TEST_F(pool, destroy_frees_everything)
+{
+	uint64_t before = live_bytes();
+	struct kspan_pool *pool = kspan_pool_create(64, 0, variant->flags);
+
+	for (int i = 0; i < 100000; i++)
+		ASSERT_NE(NULL, kspan_pool_alloc(pool));
+	EXPECT_GE(live_bytes() - before, 6400000);
+	EXPECT_LE(live_bytes() - before, 6400000 + (1200 << 10));
+	kspan_pool_destroy(pool);
+	kspan_pool_destroy(NULL);
+	EXPECT_EQ(before, live_bytes());
+}
+
+static int finished[1000];
+
+static void count_finish(void *object)
+{
+	finished[((size_t *)object)[1]]++;
+}
+
+/* Two laps, with the first word never set, to find the first lap's marks. */
+TEST_F(pool, destroy_each_visits_each_live_object_once)
+{
+	size_t *objects[ARRAY_SIZE(finished)];
+
+	for (size_t lap = 0; lap < 2; lap++) {
+		struct kspan_pool *pool;
+
+		pool = kspan_pool_create(16, 0, variant->flags);
+		for (size_t i = 0; i < ARRAY_SIZE(objects); i++) {
+			objects[i] = kspan_pool_alloc(pool);
+			objects[i][1] = i;
+		}
+		for (size_t i = lap; i < ARRAY_SIZE(objects); i += 2)
+			kspan_pool_free(pool, objects[i]);
+		kspan_pool_destroy_each(pool, count_finish);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(finished); i++)
+		ASSERT_EQ(1, finished[i]);
+}
+
+TEST_F(pool, out_of_memory_is_enomem_and_passes)
+{
+	struct kspan_pool *pool = kspan_pool_create(1000, 0, variant->flags);
+	void *object, *last = NULL;
+	size_t count = 0;
+
+	kspan_set_limit(live_bytes() + (16 << 20));
+	for (; (object = kspan_pool_alloc(pool)); last = object)
+		ASSERT_LT(++count, 20000);
+	EXPECT_EQ(ENOMEM, errno);
+	EXPECT_GT(count, 10000);
+	kspan_pool_free(pool, last);
+	EXPECT_EQ(last, kspan_pool_alloc(pool));
+	kspan_set_limit(0);
+	EXPECT_NE(NULL, kspan_pool_alloc(pool));
+}
+
+TEST(bad_arguments_are_refused)
+{
+	EXPECT_TRUE(!kspan_pool_create(0, 0, 0) && errno == EINVAL);
+	EXPECT_TRUE(!kspan_pool_create(8, 24, 0) && errno == EINVAL);
+	EXPECT_TRUE(!kspan_pool_create(8, 8, 2) && errno == EINVAL);
+	EXPECT_TRUE(!kspan_pool_create(SIZE_MAX, 16, 0) && errno == ENOMEM);
+}
+
+/* Returns NULL unless it finds an object of its own changed. */
+static void *churn(void *pool)
+{
+	void **held[500];
+
+	for (int lap = 0; lap < 40; lap++) {
+		for (size_t i = 0; i < ARRAY_SIZE(held); i++) {
+			held[i] = kspan_pool_alloc(pool);
+			*held[i] = &held[i];
+		}
+		for (size_t i = 0; i < ARRAY_SIZE(held); i++) {
+			if (*held[i] != &held[i])
+				return held[i];
+			kspan_pool_free(pool, held[i]);
+		}
+	}
+	return NULL;
+}
+
+TEST(threads_share_a_locked_pool)
+{
+	struct kspan_pool *pool = kspan_pool_create(sizeof(void *), 0, 0);
+	pthread_t threads[NR_THREADS];
+	void *changed;
+
+	for (int i = 0; i < NR_THREADS; i++)
+		ASSERT_EQ(0, pthread_create(&threads[i], NULL, churn, pool));
+	for (int i = 0; i < NR_THREADS; i++) {
+		ASSERT_EQ(0, pthread_join(threads[i], &changed));
+		EXPECT_EQ(NULL, changed);
+	}
+	kspan_pool_destroy(pool);
+}
+
+TEST_HARNESS_MAIN
