@@ -11,19 +11,19 @@
 
 /* glibc is preloaded too, to win over an allocator that a program links. */
 static const struct allocator known[] = {
-	{ "libshim", LIBSHIM },
-	{ "libshim-embedded", LIBSHIM, "KSPAN_BACKEND=embedded" },
-	{ "libshim-ioctl", LIBSHIM, "KSPAN_BACKEND=ioctl" },
+	{ "libshim", .library = LIBSHIM },
+	{ "libshim-embedded", LIBSHIM, .setting = "KSPAN_BACKEND=embedded" },
+	{ "libshim-ioctl", LIBSHIM, .setting = "KSPAN_BACKEND=ioctl" },
 	{ "libshim-dynamic", .program = "workload-libshim-dynamic" },
 	{ "libshim-static", .program = "workload-libshim-static" },
 	{ "glibc", "libc.so.6", .peer = true },
 	{ "glibc-hugetlb", "libc.so.6",
-	  "GLIBC_TUNABLES=glibc.malloc.hugetlb=1" },
+	  .setting = "GLIBC_TUNABLES=glibc.malloc.hugetlb=1" },
 	{ "mimalloc2", "libmimalloc.so.2", .peer = true },
 	{ "gperftools", "libtcmalloc_minimal.so.4", .peer = true },
 	{ "jemalloc", "libjemalloc.so.2", .peer = true },
 	{ "jemalloc-eager", "libjemalloc.so.2",
-	  "MALLOC_CONF=dirty_decay_ms:0,muzzy_decay_ms:0" },
+	  .setting = "MALLOC_CONF=dirty_decay_ms:0,muzzy_decay_ms:0" },
 };
 
 void allocators_usage(const char *help, bool asked)
@@ -95,9 +95,12 @@ static void select_allocator(const struct allocator *allocator)
 		if (!strncmp(*inherited, "KSPAN_", strlen("KSPAN_")))
 			putenv(*inherited);
 	setenv("PATH", "/usr/bin:/bin", 1);
-	setenv("BENCH_OWNER", allocator->library ?: "libshim", 1);
-	if (allocator->library)
+	if (allocator->library) {
 		setenv("LD_PRELOAD", allocator->library, 1);
+		setenv("BENCH_OWNER", allocator->library, 1);
+	} else if (allocator->program) {
+		setenv("BENCH_OWNER", "libshim", 1);
+	}
 	if (allocator->setting)
 		putenv((char *)allocator->setting);
 }

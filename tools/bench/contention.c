@@ -30,7 +30,7 @@ static int device;
 static void request(struct kspan_request fields)
 {
 	if (ioctl(device, KSPAN_IOC_REQUEST, &fields))
-		err(1, "request %u", fields.command);
+		err(1, "command %u", fields.command);
 }
 
 /* The arena's pages are resident, so that it is true to call them dirty. */

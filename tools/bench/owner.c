@@ -12,10 +12,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+typedef ElfW(Sym) elf_symbol;
+
 static const char *malloc_owner(void)
 {
 	void *address = dlsym(RTLD_DEFAULT, "malloc");
-	ElfW(Sym) *symbol;
+	elf_symbol *symbol;
 	Dl_info info;
 
 	if (!dladdr1(address, &info, (void **)&symbol, RTLD_DL_SYMENT))

@@ -49,26 +49,26 @@ static bool matches(const char *pattern, const char *text)
 	return found;
 }
 
-/* Runs @argv to its end, and returns its output until the next call. */
-static char *capture(const struct allocator *allocator,
-		     const char *const argv[])
+/* Runs @program to its end. Its output is valid until the next call. */
+static char *capture(const struct allocator *allocator, const char *program,
+		     const char *first, const char *second)
 {
+	const char *const argv[] = { program, first, second, NULL };
 	struct child child = child_start(allocator, argv);
 	static char output[16 * KIB];
 	char what[3 * NAME_BYTES];
 
 	output[fread(output, 1, sizeof(output) - 1, child.output)] = '\0';
-	snprintf(what, sizeof(what), "%s on %s", argv[1], allocator->name);
+	snprintf(what, sizeof(what), "%s on %s", first, allocator->name);
 	child_finish(&child, what);
 	return output;
 }
 
 static void add_jobs(const char *name)
 {
-	static const struct allocator glibc = { "glibc", "libc.so.6" };
+	static const struct allocator glibc = { .name = "plain glibc" };
 	struct job job = { .program = beside_program(name) };
-	char *rows = capture(&glibc,
-			     (const char *[]){ job.program, "--list", NULL });
+	char *rows = capture(&glibc, job.program, "--list", NULL);
 
 	while (sscanf(strsep(&rows, "\n"), "%63s %zu", job.row,
 		      &job.expected_mib) == 2) {
@@ -84,7 +84,7 @@ static void add_jobs(const char *name)
 static void run_once(const struct job *job, const struct allocator *allocator,
 		     FILE *tsv)
 {
-	const char *argv[] = { job->program, job->row, options.scale, NULL };
+	const char *program = job->program;
 	struct sample sample = { .column.peer = allocator->peer };
 	double *value = sample.value, requests;
 	char *output;
@@ -92,10 +92,10 @@ static void run_once(const struct job *job, const struct allocator *allocator,
 	if (allocator->program) {
 		if (!matches(LINKED_ROWS, job->row))
 			return;
-		argv[0] = beside_program(allocator->program);
+		program = beside_program(allocator->program);
 	}
 	warm_memory((job->expected_mib * 5 / 4 + WARM_EXTRA_MIB) * MIB);
-	output = capture(allocator, argv);
+	output = capture(allocator, program, job->row, options.scale);
 	if (sscanf(output, "%lf ns, %lf KiB, %lf", &value[TIME_NS],
 		   &value[RSS_KIB], &requests) != 3)
 		errx(1, "%s printed '%s'", job->row, output);

@@ -44,7 +44,7 @@ unsigned int parse_count(const char *what, const char *text)
 	return value;
 }
 
-static void *map(size_t bytes, int sharing)
+static void *map_anonymous(size_t bytes, int sharing)
 {
 	void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
 			    sharing | MAP_ANONYMOUS, -1, 0);
@@ -56,12 +56,12 @@ static void *map(size_t bytes, int sharing)
 
 void *map_private(size_t bytes)
 {
-	return map(bytes, MAP_PRIVATE);
+	return map_anonymous(bytes, MAP_PRIVATE);
 }
 
 void *map_shared(size_t bytes)
 {
-	return map(bytes, MAP_SHARED);
+	return map_anonymous(bytes, MAP_SHARED);
 }
 
 void warm_memory(size_t bytes)

@@ -58,7 +58,7 @@ static double sample(struct run *run)
 	trace->points = reallocarray(trace->points, trace->count + 1,
 				     sizeof(point));
 	if (!trace->points)
-		err(1, "cannot keep a sample");
+		err(1, "cannot grow the trace");
 	trace->points[trace->count++] = point;
 	trace->peak_mib = fmax(trace->peak_mib, point.mib);
 	return point.seconds;

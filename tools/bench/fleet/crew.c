@@ -10,7 +10,7 @@ void crew_start(struct crew *crew, const struct allocator *allocator,
 		unsigned int count, unsigned int burst_mib)
 {
 	char burst[16], seed[16], path[32];
-	const char *argv[] = {
+	const char *const argv[] = {
 		beside_program("fleet-worker"), burst, seed, NULL
 	};
 
@@ -38,7 +38,9 @@ void crew_order(struct crew *crew, unsigned int worker, enum order order)
 
 bool crew_answered(struct crew *crew, unsigned int worker, int wait_ms)
 {
-	struct pollfd output = { fileno(crew->workers[worker].output), POLLIN };
+	struct pollfd output = {
+		.fd = fileno(crew->workers[worker].output), .events = POLLIN,
+	};
 
 	return poll(&output, 1, wait_ms) > 0;
 }

@@ -117,11 +117,15 @@ static size_t realloc_huge(struct worker *worker)
 }
 
 const struct workload batch_workloads[] = {
-	{ "rounds-fixed", rounds_fixed, { 1000, 10000, 100000 }, { 1, 2, 8 },
-	  32 },
-	{ "rounds-mixed", rounds_mixed, { 1000, 10000 }, { 1, 2, 8 }, 4 * KIB },
-	{ "tree", tree, { 10000, 100000 }, { 1, 2, 8 }, 32 },
-	{ "realloc-many", realloc_many, { 100, 1000 }, { 1, 2, 8 }, 16 * KIB },
-	{ "realloc-huge", realloc_huge, { 5, 50 }, { 1 }, 3 * MIB },
+	{ "rounds-fixed", rounds_fixed, .sizes = { 1000, 10000, 100000 },
+	  .threads = { 1, 2, 8 }, .unit_bytes = 32 },
+	{ "rounds-mixed", rounds_mixed, .sizes = { 1000, 10000 },
+	  .threads = { 1, 2, 8 }, .unit_bytes = 4 * KIB },
+	{ "tree", tree, .sizes = { 10000, 100000 }, .threads = { 1, 2, 8 },
+	  .unit_bytes = 32 },
+	{ "realloc-many", realloc_many, .sizes = { 100, 1000 },
+	  .threads = { 1, 2, 8 }, .unit_bytes = 16 * KIB },
+	{ "realloc-huge", realloc_huge, .sizes = { 5, 50 }, .threads = { 1 },
+	  .unit_bytes = 3 * MIB },
 	{}
 };

@@ -61,8 +61,11 @@ static size_t fork_step(struct worker *worker)
 }
 
 const struct workload process_workloads[] = {
-	{ "first-touch", grow_heap, { 100, 1000 }, { 1 }, MIB, .once = true },
-	{ "process-start", start_step, { 10, 100 }, { 1 }, 0, start_setup },
-	{ "fork", fork_step, { 1, 10, 100 }, { 1 }, MIB, fork_setup },
+	{ "first-touch", grow_heap, .sizes = { 100, 1000 }, .threads = { 1 },
+	  .unit_bytes = MIB, .once = true },
+	{ "process-start", start_step, .sizes = { 10, 100 }, .threads = { 1 },
+	  .setup = start_setup },
+	{ "fork", fork_step, .sizes = { 1, 10, 100 }, .threads = { 1 },
+	  .unit_bytes = MIB, .setup = fork_setup },
 	{}
 };

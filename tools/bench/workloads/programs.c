@@ -39,7 +39,7 @@ static size_t run(const struct worker *worker, const char *const argv[])
 	return worker->size;
 }
 
-static size_t python(struct worker *worker)
+static size_t run_python(struct worker *worker)
 {
 	setenv("PYTHONMALLOC", "malloc", 1);
 	setenv("PYTHONHASHSEED", "1", 1);
@@ -48,7 +48,7 @@ static size_t python(struct worker *worker)
 		format_size("", worker), NULL });
 }
 
-static size_t perl(struct worker *worker)
+static size_t run_perl(struct worker *worker)
 {
 	setenv("PERL_HASH_SEED", "1", 1);
 	return run(worker, (const char *[]){
@@ -56,7 +56,7 @@ static size_t perl(struct worker *worker)
 		format_size("", worker), NULL });
 }
 
-static size_t compiler(struct worker *worker)
+static size_t run_gxx(struct worker *worker)
 {
 	return run(worker, (const char *[]){
 		"/usr/bin/g++", "-O2", "-S", "-o", "/dev/null",
@@ -64,7 +64,7 @@ static size_t compiler(struct worker *worker)
 		beside_program("programs/sorts.cc"), NULL });
 }
 
-static size_t sqlite(struct worker *worker)
+static size_t run_sqlite(struct worker *worker)
 {
 	return run(worker, (const char *[]){
 		"/usr/bin/sqlite3", "-bail", "-cmd",
@@ -159,14 +159,15 @@ static size_t redis_step(struct worker *worker)
 }
 
 const struct workload program_workloads[] = {
-	{ "python", python, { 5000, 50000 }, { 1 }, KIB, preload_check,
-	  .once = true },
-	{ "perl", perl, { 5000, 50000 }, { 1 }, KIB, preload_check,
-	  .once = true },
-	{ "g++", compiler, { 2, 20 }, { 1 }, MIB, preload_check, .once = true },
-	{ "sqlite", sqlite, { 4000, 40000 }, { 1 }, KIB, sqlite_setup,
-	  .once = true },
-	{ "redis", redis_step, { 4000, 40000 }, { 1 }, KIB, redis_setup,
-	  .once = true },
+	{ "python", run_python, .sizes = { 5000, 50000 }, .threads = { 1 },
+	  .unit_bytes = KIB, .setup = preload_check, .once = true },
+	{ "perl", run_perl, .sizes = { 5000, 50000 }, .threads = { 1 },
+	  .unit_bytes = KIB, .setup = preload_check, .once = true },
+	{ "g++", run_gxx, .sizes = { 2, 20 }, .threads = { 1 },
+	  .unit_bytes = MIB, .setup = preload_check, .once = true },
+	{ "sqlite", run_sqlite, .sizes = { 4000, 40000 }, .threads = { 1 },
+	  .unit_bytes = KIB, .setup = sqlite_setup, .once = true },
+	{ "redis", redis_step, .sizes = { 4000, 40000 }, .threads = { 1 },
+	  .unit_bytes = KIB, .setup = redis_setup, .once = true },
 	{}
 };

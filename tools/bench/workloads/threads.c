@@ -122,10 +122,12 @@ static size_t thread_start(struct worker *worker)
 }
 
 const struct workload thread_workloads[] = {
-	{ "producer-consumer", pipeline_step, { 100, 1000 }, { 2, 8 },
-	  RING_BATCHES * MESSAGE_BYTES, pipeline_setup },
-	{ "false-sharing", sharing_step, { 100, 1000 }, { 2, 8 }, 0,
-	  sharing_setup },
-	{ "thread-start", thread_start, { 100, 1000 }, { 1, 2, 8 }, 300 },
+	{ "producer-consumer", pipeline_step, .sizes = { 100, 1000 },
+	  .threads = { 2, 8 }, .unit_bytes = RING_BATCHES * MESSAGE_BYTES,
+	  .setup = pipeline_setup },
+	{ "false-sharing", sharing_step, .sizes = { 100, 1000 },
+	  .threads = { 2, 8 }, .setup = sharing_setup },
+	{ "thread-start", thread_start, .sizes = { 100, 1000 },
+	  .threads = { 1, 2, 8 }, .unit_bytes = 300 },
 	{}
 };
