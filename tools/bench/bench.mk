@@ -5,12 +5,14 @@
 # appending that path to BENCH_HOST, to BENCH_GUEST (it needs the module), or
 # to both. It is run with no arguments, after the suite.
 
-.PHONY: bench bench-guest bench-programs
+.PHONY: bench bench-guest bench-programs bench-suite
 
 BENCH_OUT	:= $(BUILD)/bench
 # Without -fno-builtin-*, the compiler deletes pairs of malloc and free.
 BENCH_FLAGS	:= -O2 -g -Wall -pthread -D_GNU_SOURCE -I. -Ilibshim/include \
 		   $(addprefix -fno-builtin-,malloc calloc realloc free)
+BENCH_HEADERS	:= $(wildcard tools/bench/*.h tools/bench/*/*.h uapi/*.h \
+		   libshim/include/*)
 
 bench_objects = $(patsubst %,$(BENCH_OUT)/obj/%.o,$(1))
 
@@ -23,15 +25,13 @@ BENCH_SUITE	:= $(BENCH_LINKED) $(BENCH_OUT)/workload-cxx \
 		   $(BENCH_OUT)/owner.so \
 		   $(patsubst tools/%,$(BUILD)/%,$(wildcard tools/bench/programs/*))
 
-$(BENCH_OUT)/obj/%.o: tools/bench/%.c
+$(BENCH_OUT)/obj/%.o: tools/bench/%.c $(BENCH_HEADERS)
 	@mkdir -p $(@D)
-	$(CC) $(BENCH_FLAGS) -MMD -MP -c -o $@ $<
+	$(CC) $(BENCH_FLAGS) -c -o $@ $<
 
-$(BENCH_OUT)/obj/%.o: tools/bench/%.cc
+$(BENCH_OUT)/obj/%.o: tools/bench/%.cc $(BENCH_HEADERS)
 	@mkdir -p $(@D)
-	$(CXX) $(BENCH_FLAGS) -std=c++17 -MMD -MP -c -o $@ $<
-
--include $(wildcard $(BENCH_OUT)/obj/*.d $(BENCH_OUT)/obj/*/*.d)
+	$(CXX) $(BENCH_FLAGS) -std=c++17 -c -o $@ $<
 
 $(BENCH_OUT)/suite: $(call bench_objects,suite allocators results markdown \
 			chart svg util)
@@ -64,7 +64,6 @@ $(BENCH_OUT)/owner.so: tools/bench/owner.c
 $(BENCH_OUT)/programs/%: tools/bench/programs/%
 	install -D -m 644 $< $@
 
-.PHONY: bench-suite
 bench-suite: $(BENCH_SUITE)
 
 bench-programs: lib bench-suite $(BENCH_OUT)/workload-libshim-dynamic \

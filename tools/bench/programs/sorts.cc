@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: MIT
 // Work for the optimiser: COPIES different instances of a merge sort. There
 // are no headers, whose parsing would take the same time at every size.
+#ifndef COPIES
+#define COPIES 2
+#endif
+
 template <int N> struct record {
 	long key, payload[N % 4 + 1];
 };

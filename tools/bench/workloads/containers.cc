@@ -38,8 +38,8 @@ static size_t containers(struct worker *worker)
 }
 
 static const struct workload cxx_workloads[] = {
-	{ "containers", containers, { 1000, 10000 }, { 1, 2, 8 }, 512,
-	  nullptr, nullptr, false },
+	{ "containers", containers, { 1000, 10000 }, { 1, 2, 8 }, false, 512,
+	  nullptr, nullptr },
 	{}
 };
 

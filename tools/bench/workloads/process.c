@@ -13,7 +13,7 @@ static size_t grow_heap(struct worker *worker)
 	for (size_t total = 0; total < worker->size * MIB;) {
 		size_t size = random_size(&worker->random, 16, 256 * KIB);
 
-		block_new_paged(size, 1);
+		block_keep(&worker->state, size);
 		total += size;
 	}
 	return worker->size;

@@ -53,14 +53,15 @@ static void start_phase(long microseconds)
 	phase_start_ns = now_ns();
 }
 
-static bool last_at_barrier(void)
+/* Waits for all threads, then is true in just one of them. */
+static bool chosen_at_barrier(void)
 {
-	return pthread_barrier_wait(&barrier) == PTHREAD_BARRIER_SERIAL_THREAD;
+	return pthread_barrier_wait(&barrier) != 0;
 }
 
 static void run_phase(struct worker *worker, long microseconds)
 {
-	if (last_at_barrier())
+	if (chosen_at_barrier())
 		start_phase(MAX(microseconds * scale, 1));
 	pthread_barrier_wait(&barrier);
 
@@ -69,7 +70,7 @@ static void run_phase(struct worker *worker, long microseconds)
 		worker->operations += workload->step(worker);
 	} while (!time_is_up && !workload->once);
 
-	if (last_at_barrier())
+	if (chosen_at_barrier())
 		phase_ns = now_ns() - phase_start_ns;
 }
 

@@ -29,12 +29,12 @@ struct workload {
 	size_t (*step)(struct worker *worker);
 	size_t sizes[3];		/* unused places are 0 */
 	unsigned int threads[3];
+	bool once;			/* one step, with no warm-up */
 	size_t unit_bytes;		/* rough memory use per unit of size */
 	/* Optional and untimed; each thread runs it for itself. */
 	void (*setup)(struct worker *worker);
 	/* Optional; replaces the mean time of an operation as the result. */
 	double (*score)(const struct worker *workers);
-	bool once;			/* one step, with no warm-up */
 };
 
 /* Each family ends with an empty entry, and @families with NULL. */
@@ -80,6 +80,15 @@ static inline void block_free(unsigned char *block, unsigned char tag)
 {
 	verify(*block == tag);
 	free(block);
+}
+
+/* Adds a block that is never freed to the list at *@head. */
+static inline void block_keep(void **head, size_t size)
+{
+	void **block = (void **)block_new_paged(size, 1);
+
+	*block = *head;
+	*head = block;
 }
 
 /* Gives each slot a one-byte block, for a step to replace. */
