@@ -32,6 +32,7 @@ static struct {
 	.allocators = DEFAULT_LINEUP, .filter = "", .scale = "1", .repeats = 3,
 };
 
+static const struct allocator glibc = { .name = "plain glibc" };
 static struct job jobs[MAX_ROWS];
 static size_t job_count;
 static struct lineup lineup;
@@ -66,7 +67,6 @@ static char *capture(const struct allocator *allocator, const char *program,
 
 static void add_jobs(const char *name)
 {
-	static const struct allocator glibc = { .name = "plain glibc" };
 	struct job job = { .program = beside_program(name) };
 	char *rows = capture(&glibc, job.program, "--list", NULL);
 
@@ -108,16 +108,27 @@ static void run_once(const struct job *job, const struct allocator *allocator,
 		tsv_write(tsv, &sample);
 }
 
+static bool starts_workload(size_t job)
+{
+	const char *row = jobs[job].row;
+
+	return !job || strncmp(row, jobs[job - 1].row, strcspn(row, "/") + 1);
+}
+
+/* Otherwise the first allocator would pay for reading a program's files. */
+static void rehearse(const struct job *job)
+{
+	capture(&glibc, job->program, job->row, "0.01");
+}
+
 /* A terminal gets one line that changes; a log, a line per workload. */
 static void show_progress(unsigned int pass, size_t job)
 {
-	const char *row = jobs[job].row;
 	bool terminal = isatty(STDERR_FILENO);
 
-	if (terminal || !job ||
-	    strncmp(row, jobs[job - 1].row, strcspn(row, "/") + 1))
+	if (terminal || starts_workload(job))
 		fprintf(stderr, "pass %u/%u, row %zu/%zu: %s%s", pass + 1,
-			options.repeats, job + 1, job_count, row,
+			options.repeats, job + 1, job_count, jobs[job].row,
 			terminal ? "\033[K\r" : "\n");
 }
 
@@ -137,6 +148,8 @@ static void run_jobs(void)
 	for (unsigned int pass = 0; pass < options.repeats; pass++) {
 		for (size_t job = 0; job < job_count; job++) {
 			show_progress(pass, job);
+			if (!pass && starts_workload(job))
+				rehearse(&jobs[job]);
 			for (size_t i = 0; i < lineup.count; i++)
 				run_once(&jobs[job], lineup.allocators +
 					 (pass + i) % lineup.count, tsv);
