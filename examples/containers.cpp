@@ -13,7 +13,7 @@ struct employee {
 };
 
 int main()
-{
+try {
 	kspan::pool nodes(32);
 	std::list<int, kspan::pool_allocator<int>> list({ 1, 2, 3 },
 							nodes.get());
@@ -30,4 +30,7 @@ int main()
 
 	std::cout << list.size() << ", " << words[0] << ", " << first->name
 		  << '\n';
+} catch (const std::exception &error) {
+	std::cerr << error.what() << '\n';
+	return 1;
 }

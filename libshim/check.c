@@ -150,7 +150,7 @@ static struct record *lock_record(void *address, struct check_owner *owner)
 	lock_release(&lock);
 	if (copy.freed)
 		guard_double_free(&copy.block);
-	report_fatal("invalid free of the %zu-byte block at %p, which is from %s",
+	report_fatal("invalid free of the %zu-byte block at %p, from %s",
 		     copy.block.size, address, !copy.owner ? "malloc" :
 		     owner ? "another pool" : "a pool");
 }

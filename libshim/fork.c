@@ -15,6 +15,7 @@
 #include "huge.h"
 #include "meta.h"
 #include "page_table.h"
+#include "pool.h"
 #include "settings.h"
 #include "shelf.h"
 #include "threads.h"
@@ -32,6 +33,7 @@ static unsigned int locked_shards;
 /* All locks below the list of threads, in the order in which they nest. */
 static void each_lock(lock_visitor *visit)
 {
+	pool_each_lock(visit);
 	check_each_lock(visit);
 	thread_cache_each_lock(visit);
 	for (unsigned int shard = 0; shard < locked_shards; shard++)
@@ -50,6 +52,7 @@ static void before_fork(void)
 		return;
 
 	stdio_list_lock();
+	pool_list_each_lock(lock_acquire);
 	threads_each_lock(lock_acquire);
 	locked_shards = shards_in_use();
 	each_lock(lock_acquire);
@@ -64,6 +67,7 @@ static void in_parent(void)
 	holds_all_locks = false;
 	each_lock(lock_open);
 	threads_each_lock(lock_open);
+	pool_list_each_lock(lock_open);
 	stdio_list_unlock();
 }
 
@@ -76,6 +80,7 @@ static void in_child(void)
 	holds_all_locks = false;
 	each_lock(lock_open);
 	threads_each_lock(lock_open);
+	pool_list_each_lock(lock_open);
 	stdio_list_reset();
 }
 

@@ -2,18 +2,32 @@
 /*
  * The public pools: an object pool that feeds itself from the process heap. In
  * checking mode each object is a checked block of its own instead.
+ *
+ * Once a locked pool has proved busy, each thread gets a stash of free objects
+ * in it, and takes the lock only to move a batch. A stash goes by the thread's
+ * number, so that of a thread that has exited passes to the next to start. No
+ * other lock is taken under a pool's.
  */
 #include <kspan.h>
+#include <limits.h>
 #include <sys/param.h>
 
 #include "check.h"
-#include "lock.h"
-#include "object_pool.h"
+#include "meta.h"
+#include "pool.h"
 #include "settings.h"
+#include "threads.h"
 
 /* Chunks double from the one size to the other, and hold at least an object. */
 #define FIRST_CHUNK_BYTES	((size_t)1 << 10)
 #define LAST_CHUNK_BYTES	((size_t)1 << 20)
+
+#define BUSY_ALLOCS		256
+#define NR_STASHES		128
+
+/* A batch is within both, and a stash holds up to two. */
+#define BATCH_OBJECTS		64
+#define BATCH_BYTES		((size_t)32 << 10)
 
 /* Apart from its objects, so that their alignment wastes nothing. */
 struct chunk {
@@ -22,20 +36,75 @@ struct chunk {
 	size_t bytes;
 };
 
+struct stash {
+	struct kspan_object_pool objects;
+	unsigned int count;
+} __aligned(CACHE_LINE);
+
 struct pool {
 	struct kspan_pool head;
 	struct kspan_object_pool *objects;	/* head.direct, or locked */
+	struct stash *stashes;			/* set once */
+	unsigned int batch;			/* 0 if it is to have none */
 	bool checking;
 	struct check_owner checked;
+	struct list_head link;			/* in pools, if it is locked */
 
-	struct lock lock;			/* guards the rest */
+	struct lock lock __aligned(CACHE_LINE);	/* guards the rest */
 	struct kspan_object_pool locked;
 	struct chunk *chunks;			/* newest first */
+	unsigned int locked_allocs;
 };
+
+static struct {
+	struct lock lock;
+	struct list_head list;
+} pools = { .list = { &pools.list, &pools.list } };
+
+void pool_list_each_lock(lock_visitor *visit)
+{
+	visit(&pools.lock);
+}
+
+void pool_each_lock(lock_visitor *visit)
+{
+	struct list_head *at;
+
+	for (at = pools.list.next; at != &pools.list; at = at->next)
+		visit(&container_of(at, struct pool, link)->lock);
+}
 
 static struct pool *pool_of(struct kspan_pool *head)
 {
-	return (struct pool *)head;
+	return container_of(head, struct pool, head);
+}
+
+static void pool_init(struct pool *pool, size_t size, size_t alignment,
+		      unsigned int flags)
+{
+	size_t stride = round_up(max(size, sizeof(void *)), alignment);
+
+	*pool = (struct pool) {
+		.head.direct = OBJECT_POOL_INIT(stride),
+		.head.direct_above = UINTPTR_MAX,
+		.head.size = size,
+		.head.alignment = alignment,
+		.objects = &pool->locked,
+		.checking = settings()->check,
+		.locked = OBJECT_POOL_INIT(stride),
+	};
+	INIT_LIST_HEAD(&pool->checked.blocks);
+	if (pool->checking)
+		return;
+	if (flags & KSPAN_POOL_UNLOCKED) {
+		pool->objects = &pool->head.direct;
+		pool->head.direct_above = (uintptr_t)NULL;
+		return;
+	}
+	pool->batch = min(BATCH_BYTES / stride, BATCH_OBJECTS);
+	lock_acquire(&pools.lock);
+	list_add(&pool->link, &pools.list);
+	lock_release(&pools.lock);
 }
 
 struct kspan_pool *kspan_pool_create(size_t size, size_t alignment,
@@ -51,26 +120,12 @@ struct kspan_pool *kspan_pool_create(size_t size, size_t alignment,
 		errno = ENOMEM;
 		return NULL;
 	}
-	pool = kspan_calloc(1, sizeof(*pool));
-	if (!pool)
-		return NULL;
-
 	if (!alignment)
 		alignment = min(size & -size, _Alignof(max_align_t));
-	pool->head = (struct kspan_pool) {
-		.direct.stride = round_up(max(size, sizeof(void *)), alignment),
-		.direct_above = UINTPTR_MAX,
-		.size = size,
-		.alignment = alignment,
-	};
-	pool->locked = pool->head.direct;
-	pool->objects = &pool->locked;
-	pool->checking = settings()->check;
-	INIT_LIST_HEAD(&pool->checked.blocks);
-	if (flags & KSPAN_POOL_UNLOCKED && !pool->checking) {
-		pool->objects = &pool->head.direct;
-		pool->head.direct_above = (uintptr_t)NULL;
-	}
+	pool = kspan_aligned_alloc(_Alignof(struct pool), sizeof(*pool));
+	if (!pool)
+		return NULL;
+	pool_init(pool, size, alignment, flags);
 	return &pool->head;
 }
 
@@ -110,41 +165,118 @@ static void pool_grow(struct pool *pool)
 	object_pool_feed(pool->objects, chunk->memory, chunk->bytes);
 }
 
-void *kspan_pool_alloc_call(struct kspan_pool *head)
+/* Failing leaves the pool slower, and no worse. */
+static void make_stashes(struct pool *pool)
 {
-	struct pool *pool = pool_of(head);
+	size_t bytes = NR_STASHES * sizeof(struct stash);
+	struct stash *stashes = kspan_aligned_alloc(CACHE_LINE, bytes);
+
+	if (!stashes)
+		return;
+	for (unsigned int i = 0; i < NR_STASHES; i++)
+		stashes[i] = (struct stash) {
+			.objects = OBJECT_POOL_INIT(pool->locked.stride),
+		};
+	__atomic_store_n(&pool->stashes, stashes, __ATOMIC_RELEASE);
+}
+
+static inline struct stash *my_stash(struct pool *pool)
+{
+	struct stash *stashes = __atomic_load_n(&pool->stashes,
+						__ATOMIC_ACQUIRE);
+	struct thread_cache *cache = stashes ? my_cache() : NULL;
+
+	if (!cache || cache->number > NR_STASHES)
+		return NULL;
+	return &stashes[cache->number - 1];
+}
+
+/* Returns how many there were to move. */
+static unsigned int move_objects(struct kspan_object_pool *to,
+				 struct kspan_object_pool *from,
+				 unsigned int most)
+{
+	unsigned int moved = 0;
 	void *object;
 
-	if (pool->checking) {
-		object = kspan_aligned_alloc(head->alignment, head->size);
-		if (object)
-			check_adopt(&pool->checked, object);
-		return object;
-	}
+	for (; moved < most && (object = object_pool_take(from)); moved++)
+		object_pool_give(to, object);
+	return moved;
+}
+
+/* Also refills @stash, if there is one. */
+static noinline void *alloc_locked(struct pool *pool, struct stash *stash)
+{
+	void *object;
+	bool now_busy;
+
 	lock_acquire(&pool->lock);
 	object = object_pool_take(pool->objects);
 	if (!object) {
 		pool_grow(pool);
 		object = object_pool_take(pool->objects);
 	}
+	if (stash)
+		stash->count += move_objects(&stash->objects, pool->objects,
+					     pool->batch);
+	now_busy = pool->batch && pool->locked_allocs < BUSY_ALLOCS &&
+		   ++pool->locked_allocs == BUSY_ALLOCS;
 	lock_release(&pool->lock);
+	if (now_busy)
+		make_stashes(pool);
 	return object;
+}
+
+static noinline void *alloc_checked(struct pool *pool)
+{
+	void *object = kspan_aligned_alloc(pool->head.alignment,
+					   pool->head.size);
+
+	if (object)
+		check_adopt(&pool->checked, object);
+	return object;
+}
+
+void *kspan_pool_alloc_call(struct kspan_pool *head)
+{
+	struct pool *pool = pool_of(head);
+	struct stash *stash = my_stash(pool);
+
+	if (stash && stash->objects.free) {
+		stash->count--;
+		return object_pool_take(&stash->objects);
+	}
+	return pool->checking ? alloc_checked(pool) : alloc_locked(pool, stash);
+}
+
+/* Also takes a batch from @stash, if there is one. */
+static noinline void free_locked(struct pool *pool, struct stash *stash,
+				 void *object)
+{
+	lock_acquire(&pool->lock);
+	object_pool_give(pool->objects, object);
+	if (stash)
+		stash->count -= move_objects(pool->objects, &stash->objects,
+					     pool->batch);
+	lock_release(&pool->lock);
 }
 
 void kspan_pool_free_call(struct kspan_pool *head, void *object)
 {
 	struct pool *pool = pool_of(head);
+	struct stash *stash = my_stash(pool);
 
 	if (!object)
 		return;
-	if (pool->checking) {
+	if (stash && stash->count < 2 * pool->batch) {
+		object_pool_give(&stash->objects, object);
+		stash->count++;
+	} else if (pool->checking) {
 		check_disown(&pool->checked, object);
 		kspan_free(object);
-		return;
+	} else {
+		free_locked(pool, stash, object);
 	}
-	lock_acquire(&pool->lock);
-	object_pool_give(pool->objects, object);
-	lock_release(&pool->lock);
 }
 
 /*
@@ -158,6 +290,8 @@ static void finish_live_objects(struct pool *pool, void (*finish)(void *))
 	struct kspan_object_pool *objects = pool->objects;
 	size_t unused = objects->fresh_bytes;
 
+	for (unsigned int i = 0; pool->stashes && i < NR_STASHES; i++)
+		move_objects(objects, &pool->stashes[i].objects, UINT_MAX);
 	while (objects->free)
 		memcpy(object_pool_take(objects), &mark, sizeof(mark));
 
@@ -194,6 +328,12 @@ void kspan_pool_destroy_each(struct kspan_pool *head, void (*finish)(void *))
 		kspan_free(chunk->memory);
 		kspan_free(chunk);
 	}
+	if (pool->link.next) {
+		lock_acquire(&pools.lock);
+		list_del(&pool->link);
+		lock_release(&pools.lock);
+	}
+	kspan_free(pool->stashes);
 	kspan_free(pool);
 }
 

@@ -153,7 +153,7 @@ static inline uint8_t *piece_tags(struct region_piece *piece)
 }
 
 #define for_each_run(piece, page)					\
-	for (uint32_t page = 0; page < (piece)->nr_pages;		\
-	     page += piece_runs(piece)[page].pages)
+	for (uint32_t page = 0; (page) < (piece)->nr_pages;		\
+	     (page) += piece_runs(piece)[page].pages)
 
 #endif /* LIBSHIM_REGION_FORMAT_H */

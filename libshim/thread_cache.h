@@ -59,9 +59,10 @@ struct bin {
 };
 
 /**
- * struct thread_cache - all zero but for @shard is an empty cache
+ * struct thread_cache - all zero but for @shard and @number is an empty cache
  * @stacks: For the fast paths.
  * @shard: Where its blocks come from.
+ * @number: From 1 up, unique among live threads, and reused.
  * @depth: The tide's, when this thread last looked.
  * @victim: The class that is next to give up room.
  * @room: Bytes that the stacks would hold if all were full.
@@ -71,6 +72,7 @@ struct bin {
 struct thread_cache {
 	struct stacks stacks;
 	unsigned int shard;
+	unsigned int number;
 	unsigned int depth;
 	unsigned int victim;
 	size_t room;

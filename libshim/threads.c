@@ -20,6 +20,7 @@ static struct {
 	struct lock lock;
 	struct list_head list;
 	unsigned int in_shard[NR_SHARDS];
+	unsigned int last_number;
 	struct meta_pool pool;
 	pthread_key_t key;
 	bool ready;
@@ -109,6 +110,7 @@ static unsigned int join_shard_locked(void)
 static noinline struct thread_cache *make_cache(void)
 {
 	struct thread *thread, *dead;
+	unsigned int number;
 
 	if (exiting || !threads.ready)
 		return NULL;
@@ -116,10 +118,13 @@ static noinline struct thread_cache *make_cache(void)
 	if (!thread)
 		return NULL;
 
+	/* A recycled cache keeps its number, which keeps them all small. */
+	number = thread->cache.number;
 	memset(thread, 0, sizeof(*thread));
 	hold_alive(thread);
 	lock_acquire(&threads.lock);
 	dead = find_dead_locked();
+	thread->cache.number = number ?: ++threads.last_number;
 	thread->cache.shard = join_shard_locked();
 	list_add(&thread->link, &threads.list);
 	lock_release(&threads.lock);

@@ -293,14 +293,15 @@ public:
 				  deleter{ this });
 	}
 
-	/* Objects may own each other: ~object_pool() reaches them all anyway. */
+	/* Objects may own each other, and ~object_pool() reaches them all. */
 	void destroy(T *object) noexcept
 	{
 		if (!object ||
 		    (!std::is_trivially_destructible_v<T> && closing_))
 			return;
 		object->~T();
-		kspan_pool_free(pool_, const_cast<std::remove_cv_t<T> *>(object));
+		kspan_pool_free(pool_,
+				const_cast<std::remove_cv_t<T> *>(object));
 	}
 
 private:

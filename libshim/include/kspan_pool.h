@@ -47,7 +47,7 @@ static inline void kspan_object_pool_give(struct kspan_object_pool *pool,
 
 /* Only kspan_pool_create() makes one. size and alignment may be read. */
 struct kspan_pool {
-	/* With a lock or with checks, these stay empty and UINTPTR_MAX. */
+	/* With a lock or checks, these stay empty and UINTPTR_MAX. */
 	struct kspan_object_pool direct;
 	uintptr_t direct_above;
 

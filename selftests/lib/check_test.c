@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Checking mode: each fault, from each allocator, by its signal and its words. */
+/* Checking mode: each fault, from each allocator, by signal and message. */
 #include "selftests/harness.h"
 
 #include <kspan.h>
@@ -216,7 +216,7 @@ TEST(a_block_goes_back_only_where_it_came_from)
 
 	pool = kspan_pool_create(24, 0, 0);
 	object = take(24);
-#define WRONG "invalid free of the 24-byte block at %p, which is from "
+#define WRONG "invalid free of the 24-byte block at %p, from "
 	EXPECT_REPORT(free(object), WRONG "a pool", object);
 	EXPECT_REPORT(kspan_pool_free(other, object), WRONG "another pool",
 		      object);
@@ -259,8 +259,8 @@ TEST(realloc_keeps_the_data_and_moves_the_guard)
 
 TEST(every_way_to_allocate_is_guarded)
 {
-	char *blocks[] = { calloc(10, 10), aligned_alloc(4096, 100),
-			   valloc(100), realloc(take(5000), 100) };
+	char *volatile blocks[] = { calloc(10, 10), aligned_alloc(4096, 100),
+				    valloc(100), realloc(take(5000), 100) };
 
 	EXPECT_EQ(0, blocks[0][99]);
 	EXPECT_EQ(0, (uintptr_t)blocks[1] % 4096);

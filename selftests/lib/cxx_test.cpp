@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "selftests/cxx_harness.h"
+#include "selftests/cxx_harness.hpp"
 
 namespace {
 
@@ -16,7 +16,8 @@ struct alignas(256) wide {
 
 struct test_region {
 	std::vector<char> memory = std::vector<char>(1 << 20);
-	kspan_region *get = kspan_region_create(memory.data(), memory.size(), 0);
+	kspan_region *get =
+		kspan_region_create(memory.data(), memory.size(), 0);
 
 	bool holds(const void *address) const
 	{

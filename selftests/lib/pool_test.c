@@ -4,6 +4,8 @@
 #include <kspan.h>
 #include <pthread.h>
 
+#include "selftests/common.h"
+
 #define NR_THREADS 4
 
 FIXTURE(pool) {
@@ -177,6 +179,66 @@ TEST(threads_share_a_locked_pool)
 		EXPECT_EQ(NULL, changed);
 	}
 	kspan_pool_destroy(pool);
+}
+
+struct relay {
+	struct kspan_pool *pool;
+	void *objects[2000];
+};
+
+static void *free_all(void *argument)
+{
+	struct relay *relay = argument;
+
+	for (size_t i = 0; i < ARRAY_SIZE(relay->objects); i++)
+		kspan_pool_free(relay->pool, relay->objects[i]);
+	return NULL;
+}
+
+static void fail_if_called(void *object)
+{
+	CHECK(!object);
+}
+
+TEST(threads_that_only_free_and_exit_strand_nothing)
+{
+	struct relay relay = { kspan_pool_create(256, 0, 0) };
+	uint64_t settled = 0;
+	pthread_t thread;
+
+	for (int lap = 0; lap < 100; lap++) {
+		for (size_t i = 0; i < ARRAY_SIZE(relay.objects); i++)
+			relay.objects[i] = kspan_pool_alloc(relay.pool);
+		ASSERT_EQ(0, pthread_create(&thread, NULL, free_all, &relay));
+		ASSERT_EQ(0, pthread_join(thread, NULL));
+		if (lap == 2)
+			settled = live_bytes();
+	}
+	EXPECT_EQ(settled, live_bytes());
+	kspan_pool_destroy_each(relay.pool, fail_if_called);
+}
+
+static bool stop;
+
+static void *churn_until_stopped(void *pool)
+{
+	while (!__atomic_load_n(&stop, __ATOMIC_RELAXED))
+		kspan_pool_free(pool, kspan_pool_alloc(pool));
+	return NULL;
+}
+
+/* Objects this large get no stash, so the thread is mostly under the lock. */
+TEST(a_child_can_use_a_pool_that_was_busy_at_the_fork)
+{
+	struct kspan_pool *pool = kspan_pool_create(64 * KiB, 0, 0);
+	pthread_t thread;
+
+	ASSERT_EQ(0, pthread_create(&thread, NULL, churn_until_stopped, pool));
+	for (int i = 0; i < 20; i++)
+		ASSERT_EQ(0, IN_CHILD(alarm(60),
+				      CHECK(kspan_pool_alloc(pool))));
+	__atomic_store_n(&stop, true, __ATOMIC_RELAXED);
+	ASSERT_EQ(0, pthread_join(thread, NULL));
 }
 
 TEST_HARNESS_MAIN

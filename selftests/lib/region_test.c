@@ -87,7 +87,8 @@ TEST(buddy_blocks_are_aligned_powers_of_two)
 		for (int i = 0; i < 3; i++) {
 			void *block = kspan_region_alloc(region, size / 2 + 1);
 
-			EXPECT_EQ(size, kspan_region_usable_size(region, block));
+			EXPECT_EQ(size,
+				  kspan_region_usable_size(region, block));
 			EXPECT_EQ(0, (uintptr_t)block % size);
 		}
 	}
@@ -151,7 +152,8 @@ TEST(bad_memory_is_refused)
 	region = kspan_region_create(memory + MiB, MiB, 0);
 	EXPECT_FAILS(kspan_region_add(region, NULL, MiB), EINVAL);
 	EXPECT_FAILS(kspan_region_add(region, memory, MiB + 1), EINVAL);
-	EXPECT_FAILS(kspan_region_add(region, memory + 2 * MiB - 1, MiB), EINVAL);
+	EXPECT_FAILS(kspan_region_add(region, memory + 2 * MiB - 1, MiB),
+		     EINVAL);
 	EXPECT_FAILS(kspan_region_add(region, memory, 64 * KiB - 1), EINVAL);
 	EXPECT_FAILS(kspan_region_add(region, memory + 2 * MiB,
 				      KSPAN_REGION_MAX_PIECE), EFBIG);

@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
+#include <future>
 #include <thread>
 #include <vector>
 
@@ -77,10 +78,11 @@ using locked_external_buffer = ipc::basic_managed_external_buffer<
 
 struct workload {
 	const char *name;
-	bool rounds;	/* allocate all, then free all; else replace at random */
+	bool rounds;	/* allocate all, free all; or replace at random */
 	size_t live;
 	size_t min, max;
 	size_t pairs;
+	bool two_threads = false;
 };
 
 struct step {
@@ -136,13 +138,12 @@ template <class Heap>
 	}
 }
 
-/* Nanoseconds for an allocation and a free, once the heap is warm. */
-template <class Heap> double measure(const workload &work)
+/* Nanoseconds for an allocation and a free, in the second of two laps. */
+template <class Heap> double run(Heap heap, const workload &work)
 {
 	std::vector<step> script = make_script(work);
 	std::vector<void *> slots(work.live);
-	uint64_t start = 0, elapsed;
-	Heap heap;
+	uint64_t start = 0;
 
 	for (size_t i = 0; i < work.live && !work.rounds; i++)
 		slots[i] = take(heap, script[i % SCRIPT_STEPS].size);
@@ -155,9 +156,22 @@ template <class Heap> double measure(const workload &work)
 			run_replace(heap, slots.data(), script.data(),
 				    work.pairs);
 	}
-	elapsed = now_ns() - start;
+	return double(now_ns() - start) / work.pairs;
+}
+
+template <class Heap> double measure(const workload &work)
+{
+	std::future<double> other;
+	Heap heap;
+	double ns;
+
+	if (work.two_threads)
+		other = std::async(std::launch::async, run<Heap>, heap, work);
+	ns = run(heap, work);
+	if (work.two_threads)
+		ns = std::max(ns, other.get());
 	heap.end();
-	return double(elapsed) / work.pairs;
+	return ns;
 }
 
 struct contender {
@@ -171,7 +185,8 @@ void print_row(const workload &work, const std::vector<contender> &contenders)
 
 	for (int repeat = 0; repeat < REPEATS; repeat++)
 		for (size_t i = 0; i < contenders.size(); i++)
-			best[i] = std::min(best[i], contenders[i].measure(work));
+			best[i] = std::min(best[i],
+					   contenders[i].measure(work));
 	printf("| %s | %.2f |", work.name, best[0]);
 	for (size_t i = 1; i < best.size(); i++)
 		printf(" %.2f (%.2fx) |", best[i], best[i] / best[0]);
@@ -199,6 +214,12 @@ const std::vector<workload> pool_work = {
 	{ "rounds of 100,000", true, 100000, 64, 64, 500000 },
 };
 
+const std::vector<workload> locked_pool_work = {
+	pool_work[0], pool_work[1], pool_work[2],
+	{ "two threads, replace", false, 1000, 64, 64, 500000, true },
+	{ "two threads, rounds", true, 1000, 64, 64, 500000, true },
+};
+
 const std::vector<workload> region_work = {
 	{ "16 B to 1 KiB, replace among 1,000", false, 1000, 16, KIB, 100000 },
 	{ "16 B to 1 KiB, among 10,000", false, 10000, 16, KIB, 100000 },
@@ -223,7 +244,7 @@ int main()
 		{ "unsynchronized_pool_resource",
 		  measure<pmr_pool<std::pmr::unsynchronized_pool_resource>> },
 	});
-	print_table("Locked pool, 64 B", pool_work, {
+	print_table("Locked pool, 64 B", locked_pool_work, {
 		{ "kspan", measure<our_pool<0>> },
 		{ "synchronized_pool_resource",
 		  measure<pmr_pool<std::pmr::synchronized_pool_resource>> },

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* The kernel's harness is C only. This is the little that C++ tests need. */
-#ifndef SELFTESTS_CXX_HARNESS_H
-#define SELFTESTS_CXX_HARNESS_H
+#ifndef SELFTESTS_CXX_HARNESS_HPP
+#define SELFTESTS_CXX_HARNESS_HPP
 
 #include <initializer_list>
 #include <stdexcept>

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: MIT */
+/* The public pools are in <kspan.h>. This is what fork needs of them. */
+#ifndef LIBSHIM_POOL_H
+#define LIBSHIM_POOL_H
+
+#include "lock.h"
+
+/* The list of pools, and then, with that held, each pool on it. */
+void pool_list_each_lock(lock_visitor *visit);
+void pool_each_lock(lock_visitor *visit);
+
+#endif /* LIBSHIM_POOL_H */
