@@ -23,7 +23,7 @@ static __thread bool in_oom_handler;
 static noinline void start(void)
 {
 	mailbox_init();
-	mailbox->ledger.shards = 1;
+	mailbox->shards = 1;
 	mailbox->ledger.limit = settings()->limit;
 	backend_init(settings()->backend);
 	huge_init();

@@ -6,7 +6,6 @@
 #define MAX_PAGE_SIZE (64 * KiB)
 
 _Static_assert(NR_CLASSES <= KSPAN_LEDGER_CLASSES, "the ledger is too short");
-_Static_assert(NR_SHARDS <= KSPAN_LEDGER_SHARDS, "the ledger is too narrow");
 
 struct kspan_mailbox *mailbox;
 

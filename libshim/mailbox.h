@@ -9,7 +9,7 @@
 #include "uapi/kspan_uapi.h"
 
 /* Threads are spread over shards, each with its central cache and shelf. */
-#define NR_SHARDS 15
+#define NR_SHARDS KSPAN_SHARDS
 
 #pragma GCC visibility push(hidden)
 extern struct kspan_mailbox *mailbox;

@@ -6,8 +6,6 @@
 
 #define SLOTS 32
 
-_Static_assert(NR_SHARDS * SLOTS <= KSPAN_SHELF_SLOTS, "too many slots");
-
 /*
  * @lock keeps other threads out. The module only ever empties a slot, so an
  * empty one stays so, and a full one changes by compare-and-exchange.
@@ -22,7 +20,7 @@ static struct shelf shelves[NR_SHARDS];
 
 static u64 *slots_of(unsigned int shard)
 {
-	return &mailbox->shelf.slots[shard * SLOTS];
+	return mailbox->shelves[shard].slots;
 }
 
 /* Sequentially consistent, to be ordered before a look at "watched". */
@@ -170,7 +168,7 @@ void shelf_put(unsigned int shard, u64 run)
 	if (count)
 		backend_put(spilled, count);
 	else if (READ_ONCE(backend.zaps) &&
-		 !__atomic_load_n(&mailbox->shelf.watched, __ATOMIC_SEQ_CST))
+		 !__atomic_load_n(&mailbox->watched, __ATOMIC_SEQ_CST))
 		backend_query();
 }
 

@@ -103,7 +103,7 @@ static unsigned int join_shard_locked(void)
 		if (threads.in_shard[shard] < threads.in_shard[best])
 			best = shard;
 	threads.in_shard[best]++;
-	WRITE_ONCE(mailbox->ledger.shards, max(shards_in_use(), best + 1));
+	WRITE_ONCE(mailbox->shards, max(shards_in_use(), best + 1));
 	return best;
 }
 
@@ -146,7 +146,7 @@ struct thread_cache *my_cache(void)
 
 unsigned int shards_in_use(void)
 {
-	return READ_ONCE(mailbox->ledger.shards);
+	return READ_ONCE(mailbox->shards);
 }
 
 void threads_count_cached(size_t bytes[NR_CLASSES])

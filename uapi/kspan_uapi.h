@@ -158,14 +158,12 @@ struct kspan_request {
 #define KSPAN_IOC_MAGIC		0xB9
 #define KSPAN_IOC_REQUEST	_IOWR(KSPAN_IOC_MAGIC, 0, struct kspan_request)
 
-#define KSPAN_SHELF_SLOTS	504
+/* A process may spread its threads over shards, each with a shelf. */
+#define KSPAN_SHARDS		16
+#define KSPAN_SHELF_SLOTS	512
 
 /**
  * struct kspan_shelf - puts that the process may still take back
- * @watched: Nonzero while the module will come to look. Each request sets it,
- *	given KSPAN_TRAIT_ZAP. The module clears it before its last look, so
- *	whoever fills a slot and then finds it zero must make a request.
- * @unused: Ignored.
  * @slots: Runs of held pages that the process has no use for, or zero.
  *
  * Both sides empty a slot by atomic exchange, and the run belongs to the side
@@ -174,13 +172,10 @@ struct kspan_request {
  * run that is not a valid put is discarded.
  */
 struct kspan_shelf {
-	__u64 watched;
-	__u64 unused[7];
 	__u64 slots[KSPAN_SHELF_SLOTS];
-};
+} __attribute__((aligned(4096)));
 
 #define KSPAN_LEDGER_CLASSES	112
-#define KSPAN_LEDGER_SHARDS	16
 
 /**
  * struct kspan_tally - the central cache of one size class in one shard
@@ -194,7 +189,6 @@ struct kspan_tally {
 
 /**
  * struct kspan_ledger - what the process says it does with its held pages
- * @shards: Rows of @tally in use.
  * @metadata: Bytes of the allocator's own tables.
  * @limit: The process's own limit in bytes, or zero.
  * @block_size: Of each class; zero if there is no such class.
@@ -205,12 +199,11 @@ struct kspan_tally {
  * pages that are neither in @tally nor on the shelf count as live.
  */
 struct kspan_ledger {
-	__u64 shards;
 	__u64 metadata;
 	__u64 limit;
 	__u32 block_size[KSPAN_LEDGER_CLASSES];
 	__u64 in_threads[KSPAN_LEDGER_CLASSES];
-	struct kspan_tally tally[KSPAN_LEDGER_SHARDS][KSPAN_LEDGER_CLASSES]
+	struct kspan_tally tally[KSPAN_SHARDS][KSPAN_LEDGER_CLASSES]
 		__attribute__((aligned(64)));
 };
 
@@ -218,13 +211,18 @@ struct kspan_ledger {
 
 /**
  * struct kspan_mailbox - the second entry, which needs no descriptor
- * @shelf: Fills the first 4 KiB.
  * @magic: KSPAN_MAILBOX_MAGIC, which also versions this layout.
+ * @shards: How many of @shelves, and rows of the ledger, are in use.
+ * @watched: Nonzero while the module will come to look at the shelves. Each
+ *	request sets it, given KSPAN_TRAIT_ZAP. The module clears it before its
+ *	last look, so whoever fills a slot and then finds it zero must make a
+ *	request.
  * @asked: Raised by one for each request.
  * @answered: Set to @asked once @error and the reply are written.
  * @error: Zero or a positive errno.
  * @request: As for the ioctl.
  * @ledger: Read whenever /proc is.
+ * @shelves: By shard. The module leaves them alone once @magic is cleared.
  *
  * Place the mailbox page-aligned in private anonymous memory, and map one page
  * of the device PROT_NONE and MAP_PRIVATE with the mailbox's address as the
@@ -239,13 +237,15 @@ struct kspan_ledger {
  * One thread at a time may use @request.
  */
 struct kspan_mailbox {
-	struct kspan_shelf shelf;
 	__u64 magic;
-	__u64 asked;
+	__u64 shards;
+	__u64 watched;
+	__u64 asked __attribute__((aligned(64)));
 	__u64 answered;
 	__u64 error;
 	struct kspan_request request;
 	struct kspan_ledger ledger;
+	struct kspan_shelf shelves[KSPAN_SHARDS];
 };
 
 #endif /* _UAPI_KSPAN_H */
