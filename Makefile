@@ -26,12 +26,12 @@ module: ## Build build/kspan.ko for this kernel, or for KDIR=<headers>
 
 demo: ## Run a real program on libshim and show its statistics
 	@tools/setup build demo
-	@$(MAKE) $(PARALLEL) lib
+	@$(MAKE) -s $(PARALLEL) lib
 	@tools/demo
 
 demo-vm: ## The same in a guest, on the module
 	@tools/setup build demo vm
-	@$(MAKE) $(PARALLEL) lib
+	@$(MAKE) -s $(PARALLEL) lib
 	@tools/vm/run tools/demo
 
 lint: ## Check the style and analyse all code, or only FILES="..."
