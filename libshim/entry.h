@@ -20,7 +20,7 @@ size_t usable_size(void *block);
 static inline bool alloc_cached(size_t size, void **block)
 {
 	return likely(size <= SIZE_CLASS_MAX) &&
-	       stacks_pop(my_stacks, size_class_of(size), block);
+	       stacks_pop(alloc_stacks, size_class_of(size), block);
 }
 
 static inline void *malloc_fast(size_t size)

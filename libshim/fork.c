@@ -16,6 +16,8 @@
 #include "meta.h"
 #include "page_table.h"
 #include "pool.h"
+#include "profile_auto.h"
+#include "profile_table.h"
 #include "settings.h"
 #include "shelf.h"
 #include "threads.h"
@@ -35,6 +37,7 @@ static void each_lock(lock_visitor *visit)
 {
 	pool_each_lock(visit);
 	check_each_lock(visit);
+	samples_each_lock(visit);
 	thread_cache_each_lock(visit);
 	for (unsigned int shard = 0; shard < locked_shards; shard++)
 		central_each_lock(shard, visit);
@@ -89,10 +92,12 @@ static __attribute__((constructor(101))) void at_start(void)
 {
 	heap_init();
 	pthread_atfork(before_fork, in_parent, in_child);
+	profile_at_start();
 }
 
 static __attribute__((destructor(101))) void at_exit(void)
 {
+	profile_at_exit();
 	if (settings()->stats)
 		kspan_print_stats(STDERR_FILENO);
 }

@@ -162,7 +162,7 @@ static void *grow(void *block, size_t usable, size_t size)
 /* Shrinking never fails, and leaves the headroom that growth gave. */
 static void *shrink(void *block, size_t usable, size_t size)
 {
-	if (size + MIN_ALIGN > usable / 8 * 5)
+	if (heap_fits(usable, size))
 		return block;
 	if (size > SIZE_CLASS_MAX) {
 		large_shrink(block, size);

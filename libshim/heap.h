@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "size_class.h"
+
 /* Runs on the first call or before main(), whichever comes first. */
 void heap_init(void);
 
@@ -23,6 +25,12 @@ size_t heap_usable_size(const void *block);
 
 /* @size is not zero. On failure, returns NULL and keeps @block. */
 void *heap_realloc(void *block, size_t size);
+
+/* Whether heap_realloc() leaves a block as it is, with growth's headroom. */
+static inline bool heap_fits(size_t usable, size_t size)
+{
+	return size <= usable && size + MIN_ALIGN > usable / 8 * 5;
+}
 
 struct heap_block {
 	void *start;

@@ -6,6 +6,7 @@
 #include "entry.h"
 #include "foreign.h"
 #include "heap.h"
+#include "profile.h"
 #include "settings.h"
 
 /* Above this, calloc() would rather have pages that are zero already. */
@@ -23,26 +24,40 @@ static bool is_checked(const void *block)
 	return unlikely(settings()->check) && check_covers(block);
 }
 
-noinline void *alloc_slow(size_t size, size_t align, bool zero)
+static noinline void *alloc_for(size_t size, size_t align, bool zero,
+				void *caller)
 {
+	if (profile_engaged())
+		return or_enomem(profile_alloc(size, align, zero, caller));
 	if (unlikely(settings()->check))
 		return or_enomem(check_alloc(size, align, zero));
 	return or_enomem(heap_alloc(size, align, zero));
 }
 
+noinline void *alloc_slow(size_t size, size_t align, bool zero)
+{
+	return alloc_for(size, align, zero, __builtin_return_address(0));
+}
+
 noinline void *malloc_slow(size_t size)
 {
-	return alloc_slow(size, MIN_ALIGN, false);
+	void *block;
+
+	if (profile_alloc_cached(size, &block))
+		return block;
+	return alloc_for(size, MIN_ALIGN, false, __builtin_return_address(0));
 }
 
 noinline void free_slow(void *block)
 {
 	if (is_checked(block))
 		check_free(block);
-	else if (likely(heap_owns(block)))
-		heap_free(block);
-	else
+	else if (unlikely(!heap_owns(block)))
 		foreign_free(block);
+	else if (profile_engaged())
+		profile_free(block);
+	else
+		heap_free(block);
 }
 
 noinline void *realloc_slow(void *block, size_t size)
@@ -55,6 +70,9 @@ noinline void *realloc_slow(void *block, size_t size)
 		return or_enomem(check_realloc(block, size));
 	if (unlikely(!heap_owns(block)))
 		return foreign_realloc(block, size);
+	if (profile_engaged())
+		return or_enomem(profile_realloc(block, size,
+						 __builtin_return_address(0)));
 	return or_enomem(heap_realloc(block, size));
 }
 

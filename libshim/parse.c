@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* No <ctype.h> or strtod(): malloc can run before the locale is set up. */
+#include <signal.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -37,6 +38,26 @@ bool parse_switch(const char *text, bool *on)
 	for (size_t i = 0; i < sizeof(words) / sizeof(*words); i++) {
 		if (parse_word(text, words[i])) {
 			*on = i % 2;
+			return true;
+		}
+	}
+	return false;
+}
+
+bool parse_signal(const char *text, int *number)
+{
+	static const struct {
+		char name[8];
+		int number;
+	} signals[] = {
+		{ "sigusr1", SIGUSR1 }, { "sigusr2", SIGUSR2 },
+		{ "sigprof", SIGPROF }, { "sigurg", SIGURG },
+	};
+
+	for (size_t i = 0; i < sizeof(signals) / sizeof(*signals); i++) {
+		if (parse_word(text, signals[i].name) ||
+		    parse_word(text, signals[i].name + strlen("sig"))) {
+			*number = signals[i].number;
 			return true;
 		}
 	}

@@ -59,6 +59,25 @@ static bool read_switch(const char *name)
 	return on;
 }
 
+static int read_signal(const char *name)
+{
+	const char *text = variable(name);
+	int number = 0;
+
+	if (text && !parse_signal(text, &number))
+		report("ignoring %s: expected USR1, USR2, PROF or URG", name);
+	return number;
+}
+
+static void read_profile(struct settings *values)
+{
+	values->profile = variable("KSPAN_PROFILE");
+	if (values->profile) {
+		values->profile_rate = read_size("KSPAN_PROFILE_RATE");
+		values->profile_signal = read_signal("KSPAN_PROFILE_SIGNAL");
+	}
+}
+
 const struct settings *settings(void)
 {
 	static struct settings values;
@@ -70,6 +89,7 @@ const struct settings *settings(void)
 		values.limit = read_size("KSPAN_LIMIT");
 		values.stats = read_switch("KSPAN_STATS");
 		values.check = read_switch("KSPAN_CHECK");
+		read_profile(&values);
 	}
 	return &values;
 }

@@ -11,6 +11,9 @@ struct settings {
 	size_t limit;
 	bool stats;
 	bool check;
+	const char *profile;
+	size_t profile_rate;
+	int profile_signal;
 };
 
 /* Read on the first call, which comes before the process has threads. */

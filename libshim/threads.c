@@ -26,9 +26,10 @@ static struct {
 	bool ready;
 } threads;
 
-static struct stacks no_stacks;
+struct stacks no_stacks;
 
 __thread struct stacks *my_stacks = &no_stacks;
+__thread struct stacks *alloc_stacks = &no_stacks;
 static __thread bool exiting;
 
 static struct thread *thread_of(struct list_head *link)
@@ -71,6 +72,7 @@ static void retire(struct thread *thread)
 static void on_thread_exit(void *thread)
 {
 	my_stacks = &no_stacks;
+	alloc_stacks = my_stacks;
 	exiting = true;
 	retire(thread);
 }
@@ -133,6 +135,7 @@ static noinline struct thread_cache *make_cache(void)
 
 	/* In this order, for pthread_setspecific() may allocate. */
 	my_stacks = &thread->cache.stacks;
+	alloc_stacks = my_stacks;
 	pthread_setspecific(threads.key, thread);
 	return &thread->cache;
 }

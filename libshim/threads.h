@@ -8,6 +8,13 @@
 /* Never NULL: a thread with no cache has stacks that are all zero. */
 extern __thread struct stacks *my_stacks;
 
+/* Where malloc's fast path looks: my_stacks, or no_stacks while profiling. */
+extern __thread struct stacks *alloc_stacks;
+
+#pragma GCC visibility push(hidden)
+extern struct stacks no_stacks;
+#pragma GCC visibility pop
+
 /* Until this is called, no thread gets a cache. */
 void threads_init(void);
 

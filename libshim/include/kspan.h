@@ -87,6 +87,26 @@ typedef int (*kspan_oom_handler)(size_t size);
 /* Returns the handler that it replaces. NULL removes it. */
 KSPAN_API kspan_oom_handler kspan_set_oom_handler(kspan_oom_handler handler);
 
+#define KSPAN_PROFILE_RATE_MIN		((size_t)16 << 10)
+#define KSPAN_PROFILE_RATE_DEFAULT	((size_t)512 << 10)
+#define KSPAN_PROFILE_RATE_MAX		((size_t)1 << 30)
+
+/*
+ * Starts to sample one allocation in every @rate bytes; 0 means the default.
+ * Another thread joins in when its cache next runs dry. Returns 0, or -1 with
+ * EINVAL for a rate out of range, or ENOTSUP in checking mode.
+ */
+KSPAN_API int kspan_profile_start(size_t rate);
+
+/* Takes no more samples. Those taken stay in the profile until freed. */
+KSPAN_API void kspan_profile_stop(void);
+
+/*
+ * Writes the heap profile to @path, for pprof. May be called from a signal
+ * handler. Returns 0, or -1 with errno as open() or write() left it.
+ */
+KSPAN_API int kspan_profile_write(const char *path);
+
 #ifdef __cplusplus
 }
 #endif

@@ -1,0 +1,173 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The bytes that a thread allocates are cut into windows of the rate's length,
+ * and one random byte of each is sampled. Every byte has the same chance, and
+ * unlike with independent chances a steady leak is measured to within a window.
+ */
+#include <kspan.h>
+
+#include "heap.h"
+#include "large.h"
+#include "page_table.h"
+#include "profile.h"
+#include "profile_table.h"
+#include "profile_trace.h"
+#include "settings.h"
+
+bool profile_started;
+__thread size_t profile_countdown;
+
+static size_t sampling_rate;		/* 0 while stopped */
+static unsigned long random_state;
+static __thread u32 rest_of_window;	/* after the next sample */
+static __thread bool tracing;		/* the unwinder may allocate */
+
+/* SplitMix64 */
+static u64 next_random(void)
+{
+	u64 bits = counter_add(&random_state, 0x9e3779b97f4a7c15);
+
+	bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
+	bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
+	return bits ^ bits >> 31;
+}
+
+/* Less than twice @rate. */
+static size_t next_gap(size_t rate)
+{
+	size_t offset = next_random() % rate + 1;
+	size_t gap = rest_of_window + offset;
+
+	rest_of_window = rate - offset;
+	return gap;
+}
+
+/* Counts a block. Returns how many blocks it stands for; mostly none. */
+static double weigh(size_t size)
+{
+	size_t rate = READ_ONCE(sampling_rate), left = size, bytes = 0;
+
+	if (!rate) {
+		profile_countdown = 0;
+		alloc_stacks = my_stacks;
+		return 0;
+	}
+	alloc_stacks = &no_stacks;
+	if (tracing)
+		return 0;
+	if (!profile_countdown)
+		profile_countdown = next_gap(rate);
+	/* No gap is so long, so there is no need to estimate. */
+	if (size >= 2 * rate)
+		return 1;
+
+	for (; left >= profile_countdown; bytes += rate) {
+		left -= profile_countdown;
+		profile_countdown = next_gap(rate);
+	}
+	profile_countdown -= left;
+	return bytes ? (double)bytes / (double)size : 0;
+}
+
+/* Returns @block, or the pages to which it has moved its first @kept bytes. */
+static noinline void *sample(struct sample *taken, size_t align, size_t kept,
+			     void *caller)
+{
+	void *block = taken->block;
+	struct trace trace;
+
+	taken->usable = heap_usable_size(block);
+	if (page_class(block) != CLASS_LARGE) {
+		taken->block = large_alloc(0, taken->usable, align, false);
+		if (!taken->block)
+			return block;
+		memcpy(taken->block, block, kept);
+		heap_free(block);
+	}
+
+	tracing = true;
+	trace_take(&trace, caller);
+	tracing = false;
+	samples_add(taken, &trace);
+	return taken->block;
+}
+
+static void *maybe_sample(void *block, size_t size, size_t align, size_t kept,
+			  void *caller)
+{
+	double weight = block ? weigh(size) : 0;
+
+	if (likely(!weight))
+		return block;
+	return sample(&(struct sample){
+		.block = block, .size = size, .weight = weight
+	}, align, kept, caller);
+}
+
+void *profile_alloc(size_t size, size_t align, bool zero, void *caller)
+{
+	return maybe_sample(heap_alloc(size, align, zero), size, align,
+			    zero ? size : 0, caller);
+}
+
+static struct sample *sample_of(const void *block)
+{
+	return page_class(block) == CLASS_LARGE ? samples_take(block) : NULL;
+}
+
+void profile_free(void *block)
+{
+	samples_discard(sample_of(block));
+	heap_free(block);
+}
+
+/*
+ * A block counts anew only when its capacity changes, so that growth in small
+ * steps stays linear. A sampled one goes by the capacity that it would have.
+ */
+void *profile_realloc(void *block, size_t size, void *caller)
+{
+	struct sample *old = sample_of(block);
+	size_t usable = old ? old->usable : heap_usable_size(block);
+	void *resized;
+
+	if (heap_fits(usable, size)) {
+		if (old)
+			samples_put_back(old, size);
+		return block;
+	}
+
+	resized = heap_realloc(block, size);
+	if (old && !resized)
+		samples_put_back(old, old->size);
+	else
+		samples_discard(old);
+	return maybe_sample(resized, size, MIN_ALIGN, size, caller);
+}
+
+int kspan_profile_start(size_t rate)
+{
+	rate = rate ?: KSPAN_PROFILE_RATE_DEFAULT;
+	if (rate < KSPAN_PROFILE_RATE_MIN || rate > KSPAN_PROFILE_RATE_MAX) {
+		errno = EINVAL;
+		return -1;
+	}
+	if (settings()->check) {
+		errno = ENOTSUP;
+		return -1;
+	}
+
+	heap_init();
+	trace_prepare();
+	counter_add(&random_state, (long)coarse_clock_ms());
+	WRITE_ONCE(profile_started, true);
+	WRITE_ONCE(sampling_rate, rate);
+	profile_countdown = 0;
+	alloc_stacks = &no_stacks;
+	return 0;
+}
+
+void kspan_profile_stop(void)
+{
+	WRITE_ONCE(sampling_rate, 0);
+}

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The sampling heap profiler, between the slow paths of malloc and the heap.
+ * The fast paths know nothing of it: a thread that samples finds its stacks
+ * empty, and a sampled block is a large one, whose free is never fast.
+ */
+#ifndef LIBSHIM_PROFILE_H
+#define LIBSHIM_PROFILE_H
+
+#include "threads.h"
+
+#pragma GCC visibility push(hidden)
+/* Set for good by the first start, as samples outlive a stop. */
+extern bool profile_started;
+#pragma GCC visibility pop
+
+/* Which byte from here is the thread's next sample; 0 if it takes none. */
+extern __thread size_t profile_countdown;
+
+static inline bool profile_engaged(void)
+{
+	return unlikely(READ_ONCE(profile_started));
+}
+
+/* What the fast path would have done, for all but the sampled block. */
+static inline bool profile_alloc_cached(size_t size, void **block)
+{
+	if (size >= profile_countdown || size > SIZE_CLASS_MAX ||
+	    !stacks_pop(my_stacks, size_class_of(size), block))
+		return false;
+	profile_countdown -= size;
+	return true;
+}
+
+/* As their namesakes in heap.h. A stack trace starts at @caller. */
+void *profile_alloc(size_t size, size_t align, bool zero, void *caller);
+void *profile_realloc(void *block, size_t size, void *caller);
+void profile_free(void *block);
+
+#endif /* LIBSHIM_PROFILE_H */

@@ -1,0 +1,43 @@
+// SPDX-License-Identifier: MIT
+#include <dlfcn.h>
+#include <execinfo.h>
+#include <link.h>
+
+#include "kmod/env.h"
+#include "profile_trace.h"
+
+/* The file that holds the code at @address; "" for the program itself. */
+static const char *module_of(void *address)
+{
+	struct dl_find_object found;
+
+	return _dl_find_object(address, &found) ? "" :
+						  found.dlfo_link_map->l_name;
+}
+
+void trace_prepare(void)
+{
+	void *frame;
+
+	backtrace(&frame, 1);
+}
+
+void trace_take(struct trace *trace, void *caller)
+{
+	const char *libshim = module_of(trace_take);
+	int depth = 0, first = 0;
+
+	/* The unwinder allocates under its own lock, for a JIT's tables. */
+	if (!strstr(module_of(caller), "libgcc_s"))
+		depth = backtrace(trace->frames, TRACE_MAX_FRAMES);
+	while (first < depth && trace->frames[first] != caller)
+		first++;
+	while (first < depth && *libshim &&
+	       module_of(trace->frames[first]) == libshim)
+		first++;
+
+	trace->depth = max(depth - first, 1);
+	trace->frames[0] = caller;
+	memmove(trace->frames, trace->frames + first,
+		(depth - first) * sizeof(*trace->frames));
+}
