@@ -113,5 +113,6 @@ KSPAN_API int kspan_profile_write(const char *path);
 
 #include "kspan_pool.h"
 #include "kspan_region.h"
+#include "kspan_shared.h"
 
 #endif /* KSPAN_H */
