@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Misuse that the caches can see ends in one clear line and an abort. */
+#include "selftests/harness.h"
+#include "workload.h"
+
+static char *victim(void)
+{
+	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
+	return malloc(setting("SIZE", 0));
+}
+
+/* A block that never leaves the thread's cache costs too much to check. */
+static void flush_caches(void)
+{
+	malloc_trim(0);
+}
+
+SCENARIO(free_twice)
+{
+	char *block = victim();
+
+	free(OPAQUE(block));
+	free(block);
+	flush_caches();
+}
+
+SCENARIO(free_again_later)
+{
+	char *block = victim(), *neighbour = victim();
+
+	free(OPAQUE(block));
+	flush_caches();
+	free(block);
+	flush_caches();
+	free(neighbour);
+}
+
+SCENARIO(free_the_middle)
+{
+	free(victim() + setting("SIZE", 0) / 2);
+	flush_caches();
+}
+
+SCENARIO(free_one_byte_in)
+{
+	free(OPAQUE(victim() + 1));
+	flush_caches();
+}
+
+FIXTURE(misuse) {};
+FIXTURE_SETUP(misuse) {}
+FIXTURE_TEARDOWN(misuse) {}
+
+FIXTURE_VARIANT(misuse) { const char *size; };
+FIXTURE_VARIANT_ADD(misuse, small) { "SIZE=64" };
+FIXTURE_VARIANT_ADD(misuse, medium) { "SIZE=40000" };
+FIXTURE_VARIANT_ADD(misuse, large) { "SIZE=1048576" };
+
+static bool aborts_with_one_line(struct outcome outcome)
+{
+	char *end = strchrnul(outcome.output, '\n');
+
+	/* The emulator adds a line of its own. */
+	if (killed_by(outcome.status, SIGABRT) && *end &&
+	    (!end[1] || !strncmp(end + 1, "qemu: ", 6)) &&
+	    !strncmp(outcome.output, "kspan: ", 7) &&
+	    strstr(outcome.output, "free") && strstr(outcome.output, "0x"))
+		return true;
+
+	dprintf(2, "# wait status %#x: %s\n", outcome.status, outcome.output);
+	return false;
+}
+
+#define MISUSE_TEST(name)						\
+	TEST_F(misuse, name)						\
+	{								\
+		EXPECT_TRUE(aborts_with_one_line(RUN_SCENARIO(name,	\
+							variant->size)));\
+	}
+
+MISUSE_TEST(free_twice)
+MISUSE_TEST(free_again_later)
+MISUSE_TEST(free_the_middle)
+MISUSE_TEST(free_one_byte_in)
+
+TEST_HARNESS_MAIN
