@@ -203,14 +203,20 @@ static int dispatch(struct page_heap *heap, struct kspan_request *request,
 	}
 }
 
+void page_request_report(const struct page_heap *heap,
+			 struct kspan_request *request)
+{
+	request->due = heap->age.due;
+	request->dirty = page_cache_dirty(&heap->cache);
+	request->clean = heap->cache.pages[KSPAN_CLEAN];
+	request->earned = heap->age.earned;
+}
+
 int page_request_serve(struct page_heap *heap, struct kspan_request *request,
 		       u64 *runs)
 {
 	int err = dispatch(heap, request, runs);
 
-	request->due = heap->age.due;
-	request->dirty = page_cache_dirty(&heap->cache);
-	request->clean = heap->cache.pages[KSPAN_CLEAN];
-	request->earned = heap->age.earned;
+	page_request_report(heap, request);
 	return err;
 }

@@ -26,6 +26,10 @@ void page_heap_init(struct page_heap *heap, unsigned long page_size);
 /* Checks all that needs no heap: 0 or -EINVAL. @runs matter for a put only. */
 int page_request_check(const struct kspan_request *request, const u64 *runs);
 
+/* Fills in the reply's figures, for a request that is refused unserved. */
+void page_request_report(const struct page_heap *heap,
+			 struct kspan_request *request);
+
 /*
  * Serves a well-formed request, whose @done starts at zero, and fills in the
  * reply. After -EAGAIN, restock the cache and call again to go on.

@@ -80,7 +80,7 @@ static inline enum kspan_state kspan_run_state(__u64 run)
  *	set, one clean run, which stops at the first block boundary that gives
  *	@pages. ENOSPC if nothing fits.
  * @KSPAN_TAKE: Hand out the free pages of the range, from its start, clean and
- *	dirty alike. There may be none.
+ *	dirty alike. There may be none, and the range may leave the arenas.
  * @KSPAN_PUT: Take back runs, given in ascending order. A run may be any held
  *	pages, however they were handed out.
  * @KSPAN_RELEASE: Hand out dirty runs that are due to be dropped; KSPAN_F_TRIM
@@ -157,6 +157,26 @@ struct kspan_request {
 /* The first entry. Other ioctl numbers get ENOTTY. */
 #define KSPAN_IOC_MAGIC		0xB9
 #define KSPAN_IOC_REQUEST	_IOWR(KSPAN_IOC_MAGIC, 0, struct kspan_request)
+
+/**
+ * struct kspan_trim - drop idle pages now, of whatever age
+ * @pid: The process, or zero for all that the caller may signal.
+ * @flags: Must be zero.
+ * @dropped: Reply: bytes dropped.
+ * @due: Reply: bytes left for their owners to drop at their next request; all
+ *	of them, without KSPAN_TRAIT_ZAP.
+ *
+ * A process that has no heap has nothing to drop. Errors are EINVAL, EFAULT,
+ * ESRCH if there is no such process, and EPERM if the caller may not signal it.
+ */
+struct kspan_trim {
+	__s32 pid;
+	__u32 flags;
+	__u64 dropped;
+	__u64 due;
+};
+
+#define KSPAN_IOC_TRIM		_IOWR(KSPAN_IOC_MAGIC, 1, struct kspan_trim)
 
 /* A process may spread its threads over shards, each with a shelf. */
 #define KSPAN_SHARDS		16

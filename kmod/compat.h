@@ -1,0 +1,140 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Every difference between kernel versions and configurations. */
+#ifndef KSPAN_COMPAT_H
+#define KSPAN_COMPAT_H
+
+#include <linux/list_lru.h>
+#include <linux/memcontrol.h>
+#include <linux/mm.h>
+#include <linux/sched/coredump.h>
+#include <linux/shrinker.h>
+#include <linux/slab.h>
+#include <linux/swap.h>
+#include <linux/version.h>
+
+#define KERNEL_BEFORE(major, minor) \
+	(LINUX_VERSION_CODE < KERNEL_VERSION(major, minor, 0))
+
+#if defined(HAVE_ZAP_SINGLE)
+#define CAN_ZAP true
+#define zap_vma_pages_at(vma, start, size) \
+	zap_page_range_single(vma, start, size, NULL)
+#elif defined(HAVE_ZAP_PAGE_RANGE)
+#define CAN_ZAP true
+#define zap_vma_pages_at zap_page_range
+#else
+#define CAN_ZAP false
+#define zap_vma_pages_at(vma, start, size) BUILD_BUG()
+#endif
+
+#ifndef VM_SHADOW_STACK
+#define VM_SHADOW_STACK VM_NONE
+#endif
+
+#if KERNEL_BEFORE(6, 3)
+static inline void vm_flags_mod(struct vm_area_struct *vma, vm_flags_t set,
+				vm_flags_t clear)
+{
+	vma->vm_flags = (vma->vm_flags | set) & ~clear;
+}
+#endif
+
+#if KERNEL_BEFORE(6, 4)
+static inline void mm_account_reclaimed_pages(unsigned long pages)
+{
+	if (current->reclaim_state)
+		current->reclaim_state->reclaimed_slab += pages;
+}
+#endif
+
+#if KERNEL_BEFORE(6, 5)
+#define get_user_pages_remote(mm, start, count, flags, pages, locked) \
+	get_user_pages_remote(mm, start, count, flags, pages, NULL, locked)
+#endif
+
+#if KERNEL_BEFORE(6, 8)
+#define list_lru_add_obj list_lru_add
+#define list_lru_del_obj list_lru_del
+#endif
+
+#if KERNEL_BEFORE(6, 13)
+#define LRU_WALKER(name, item, arg)					\
+	enum lru_status name(struct list_head *item,			\
+			     struct list_lru_one *list, spinlock_t *lock, \
+			     void *arg)
+#else
+#define LRU_WALKER(name, item, arg)					\
+	enum lru_status name(struct list_head *item,			\
+			     struct list_lru_one *list, void *arg)
+#endif
+
+/* Starts a shrinker like @model over @lru, which this initialises. */
+#if KERNEL_BEFORE(6, 7)
+#ifdef CONFIG_MEMCG_KMEM
+#define list_lru_bind(lru, shrinker) ((lru)->shrinker_id = (shrinker)->id)
+#else
+#define list_lru_bind(lru, shrinker) do { } while (0)
+#endif
+
+static inline struct shrinker *shrinker_start(struct shrinker *model,
+					      struct list_lru *lru)
+{
+	if (list_lru_init_memcg(lru, model))
+		return NULL;
+	if (register_shrinker(model, KBUILD_MODNAME)) {
+		list_lru_destroy(lru);
+		return NULL;
+	}
+	/* A module cannot have the id before the shrinker is live. */
+	list_lru_bind(lru, model);
+	return model;
+}
+
+#define shrinker_free unregister_shrinker
+#else
+static inline struct shrinker *shrinker_start(struct shrinker *model,
+					      struct list_lru *lru)
+{
+	struct shrinker *live = shrinker_alloc(model->flags, KBUILD_MODNAME);
+
+	if (!live || list_lru_init_memcg(lru, live)) {
+		shrinker_free(live);
+		return NULL;
+	}
+	live->count_objects = model->count_objects;
+	live->scan_objects = model->scan_objects;
+	live->seeks = model->seeks;
+	live->batch = model->batch;
+	shrinker_register(live);
+	return live;
+}
+#endif
+
+/* A fork that failed half way leaves a tree that must not be walked. */
+static inline bool mm_is_intact(struct mm_struct *mm)
+{
+	return !test_bit(MMF_UNSTABLE, &mm->flags) &&
+	       !test_bit(MMF_OOM_SKIP, &mm->flags);
+}
+
+/*
+ * mm_owner() is some task that uses the address space, or NULL; it needs RCU.
+ * memcg_serial() names a cgroup, and is never reused.
+ */
+#ifdef CONFIG_MEMCG
+static inline struct task_struct *mm_owner(struct mm_struct *mm)
+{
+	return rcu_dereference(mm->owner);
+}
+
+static inline u64 memcg_serial(struct mem_cgroup *memcg)
+{
+	return memcg ? memcg->css.serial_nr : 0;
+}
+#else
+#define mm_owner(mm)			((struct task_struct *)NULL)
+#define memcg_serial(memcg)		0
+#define mem_cgroup_from_task(task)	NULL
+#endif
+
+#endif /* KSPAN_COMPAT_H */

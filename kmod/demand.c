@@ -1,0 +1,171 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Clean pages cost nothing to ask for, so demand counts only as the asker's
+ * resident memory grows. The worker follows that growth a jiffy at a time.
+ */
+#include <linux/ktime.h>
+#include <linux/sched/signal.h>
+
+#include "kmod/compat.h"
+#include "kmod/demand.h"
+#include "kmod/params.h"
+#include "kmod/reclaim.h"
+#include "kmod/watch.h"
+
+/* Less than this is worth neither a pass nor a visit. */
+#define MIN_PAGES	KSPAN_BLOCK_PAGES
+
+/* Demand that has not become memory for this long is forgotten. */
+#define PATIENCE_MS	100
+
+/* A process that ran this recently is busy. */
+#define BUSY_MS		8
+
+/* So many of a process's threads speak for all. */
+#define MAX_THREADS	64
+
+/* The pause after a search for donors, as a multiple of its length. */
+#define SEARCH_PAUSE	16
+
+static void meet_demand(struct work_struct *work);
+static DECLARE_DELAYED_WORK(demand_work, meet_demand);
+
+/* Growth that no donor has made up for yet. The worker's own. */
+static unsigned long owed;
+
+void demand_notice(struct heap *heap)
+{
+	lockdep_assert_held(&heap->lock);
+	if (heap->pages.demand < MIN_PAGES || heap->demanding)
+		return;
+
+	WRITE_ONCE(heap->demanding, true);
+	heap->demand_base = heap_resident(heap);
+	heap->grew_at = jiffies;
+	queue_delayed_work(watch_queue, &demand_work, 1);
+}
+
+static bool is_demanding(struct heap *heap)
+{
+	return READ_ONCE(heap->demanding);
+}
+
+/* Adds the heap's growth to what is owed. Returns whether more may come. */
+static bool follow_growth(struct heap *heap)
+{
+	unsigned long resident = heap_resident(heap), growth;
+	bool growing;
+
+	mutex_lock(&heap->lock);
+	growth = resident - min(resident, heap->demand_base);
+	growth = min(growth, heap->pages.demand);
+	heap->demand_base = resident;
+	heap->pages.demand -= growth;
+	owed += growth;
+
+	if (growth)
+		heap->grew_at = jiffies;
+	growing = time_before(jiffies,
+			      heap->grew_at + msecs_to_jiffies(PATIENCE_MS));
+	if (!growing) {
+		WRITE_ONCE(heap->demanding, false);
+		heap->pages.demand = 0;
+	}
+	mutex_unlock(&heap->lock);
+	return growing;
+}
+
+/* A process that lives off its shelf makes no request, but it does run. */
+static bool owner_is_busy(struct heap *heap)
+{
+	struct task_struct *owner, *thread;
+	unsigned int threads = 0;
+	bool runnable = false;
+	u64 runtime = 0;
+
+	rcu_read_lock();
+	owner = mm_owner(heap->mm);
+	if (owner) {
+		for_each_thread(owner, thread) {
+			runnable |= task_is_running(thread);
+			runtime += READ_ONCE(thread->se.sum_exec_runtime);
+			if (++threads == MAX_THREADS)
+				break;
+		}
+	}
+	rcu_read_unlock();
+
+	if (runnable || runtime != heap->runtime)
+		WRITE_ONCE(heap->active_at, jiffies);
+	heap->runtime = runtime;
+	return time_before(jiffies, READ_ONCE(heap->active_at) +
+				    msecs_to_jiffies(BUSY_MS));
+}
+
+static bool is_large(struct heap *heap)
+{
+	return heap_resident(heap) >= MIN_PAGES;
+}
+
+/* Longest idle first. Returns the nanoseconds that went to no purpose. */
+static u64 take_from_idle(void)
+{
+	u64 start = ktime_get_ns(), useful = 0;
+	struct list_head pass;
+	struct heap *heap;
+
+	pass_begin(&pass, is_large);
+	list_for_each_entry(heap, &pass, pass) {
+		heap->rank = owner_is_busy(heap) ? ULONG_MAX :
+						   READ_ONCE(heap->active_at);
+		cond_resched();
+	}
+	pass_sort(&pass);
+
+	list_for_each_entry(heap, &pass, pass) {
+		u64 before = ktime_get_ns();
+		unsigned long taken;
+
+		if (!owed || heap->rank == ULONG_MAX)
+			break;
+		taken = reclaim_take(heap, owed, DROP_DEMAND);
+		if (taken)
+			useful += ktime_get_ns() - before;
+		owed -= taken;
+	}
+	pass_end(&pass);
+	return ktime_get_ns() - start - useful;
+}
+
+static unsigned long pause_after(u64 search_ns)
+{
+	return min(1 + nsecs_to_jiffies(SEARCH_PAUSE * search_ns),
+		   msecs_to_jiffies(PATIENCE_MS));
+}
+
+static void meet_demand(struct work_struct *work)
+{
+	struct list_head pass;
+	bool growing = false;
+	struct heap *heap;
+	u64 search_ns = 0;
+
+	pass_begin(&pass, is_demanding);
+	list_for_each_entry(heap, &pass, pass)
+		growing |= follow_growth(heap);
+	pass_end(&pass);
+
+	if (owed >= MIN_PAGES && READ_ONCE(kspan_params.reclaim))
+		search_ns = take_from_idle();
+
+	if (growing)
+		queue_delayed_work(watch_queue, &demand_work,
+				   pause_after(search_ns));
+	else
+		owed = 0;
+}
+
+void demand_exit(void)
+{
+	cancel_delayed_work_sync(&demand_work);
+}

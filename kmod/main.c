@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <linux/module.h>
+
+#include "kmod/demand.h"
+#include "kmod/device.h"
+#include "kmod/lru.h"
+#include "kmod/params.h"
+#include "kmod/proc.h"
+#include "kmod/reclaim.h"
+#include "kmod/registry.h"
+#include "kmod/shrinker.h"
+#include "kmod/watch.h"
+
+/* Started from the top and stopped from the bottom. */
+static const struct {
+	int (*init)(void);
+	void (*exit)(void);
+} parts[] = {
+	{ accounts_init, accounts_exit },
+	{ heaps_init, heaps_exit },
+	{ lru_init, lru_exit },
+	{ watch_init, watch_exit },
+	{ NULL, reclaim_exit },
+	{ NULL, demand_exit },
+	{ heap_shrinker_init, heap_shrinker_exit },
+	{ NULL, registry_exit },
+	{ kspan_proc_init, kspan_proc_exit },
+	{ kspan_device_init, kspan_device_exit },
+};
+
+static void stop_parts(unsigned int started)
+{
+	while (started--)
+		parts[started].exit();
+}
+
+static int __init kspan_init(void)
+{
+	params_init();
+	for (unsigned int i = 0; i < ARRAY_SIZE(parts); i++) {
+		int err = parts[i].init ? parts[i].init() : 0;
+
+		if (err) {
+			stop_parts(i);
+			return err;
+		}
+	}
+	return 0;
+}
+
+static void __exit kspan_exit(void)
+{
+	stop_parts(ARRAY_SIZE(parts));
+}
+
+module_init(kspan_init);
+module_exit(kspan_exit);
+
+MODULE_DESCRIPTION("A page cache for malloc that takes idle pages back");
+MODULE_LICENSE("GPL");
