@@ -5,7 +5,7 @@
 #include "page_table.h"
 
 /* Short of a block, so that a small process never gets a huge page. */
-#define FIRST_ARENA_PAGES	(KSPAN_BLOCK_PAGES - 16)
+#define FIRST_ARENA_PAGES	(KSPAN_BLOCK_PAGES / 2)
 
 /* Later ones add half of what there is, within these bounds. */
 #define MIN_ARENA_PAGES		(4 * KSPAN_BLOCK_PAGES)

@@ -2,17 +2,22 @@
 #include "central.h"
 #include "mailbox.h"
 #include "pages.h"
+#include "parking.h"
 #include "report.h"
+#include "shelf.h"
 #include "span.h"
 
 /*
- * Full spans are in no list, and empty ones go back at once. @lock also guards
- * the class's tally in the ledger, and is never held across a call for pages.
+ * Full spans are in no list, and empty ones are parked or go back at once.
+ * @lock also guards the class's tally in the ledger, and is never held across a
+ * request for pages.
  */
 struct central_list {
 	struct lock lock;
+	bool active;		/* has emptied a span since the last tick */
 	struct hlist_head unswept;
 	struct hlist_head swept;
+	struct parking parking;
 };
 
 static struct shard {
@@ -42,11 +47,6 @@ static void count_span(const struct span *span, int sign)
 	WRITE_ONCE(tally->spans, tally->spans + sign * bytes);
 }
 
-static struct span *first_span(const struct hlist_head *head)
-{
-	return head->first ? container_of(head->first, struct span, link) : NULL;
-}
-
 static void enlist(struct central_list *list, struct span *span, bool swept)
 {
 	span->swept = swept;
@@ -60,11 +60,13 @@ static struct span *add_span(unsigned int shard, unsigned int class,
 	struct central_list *list = &shards[shard].lists[class];
 	size_t bytes = max(blocks * size_class_bytes(class),
 			   tally_of(shard, class)->spans / 2);
-	struct span *span;
+	struct span *span = parking_unpark(&list->parking, shard);
 
-	lock_release(&list->lock);
-	span = span_create(shard, class, bytes_to_pages(bytes));
-	lock_acquire(&list->lock);
+	if (!span) {
+		lock_release(&list->lock);
+		span = span_create(shard, class, bytes);
+		lock_acquire(&list->lock);
+	}
 	if (span) {
 		count_span(span, 1);
 		enlist(list, span, false);
@@ -115,9 +117,21 @@ static unsigned int give_to_span(struct central_list *list, struct span *span,
 		enlist(list, span, false);
 	} else {
 		count_span(span, -1);
-		hlist_add_head(&span->link, empties);
+		WRITE_ONCE(list->active, true);
+		if (!parking_park(&list->parking, span))
+			hlist_add_head(&span->link, empties);
 	}
 	return done;
+}
+
+static void destroy_spans(struct hlist_head *spans)
+{
+	struct span *span;
+
+	while ((span = first_span(spans))) {
+		hlist_del(&span->link);
+		span_destroy(span);
+	}
 }
 
 /* Moves the blocks of other shards to the front, and returns their count. */
@@ -127,28 +141,27 @@ static unsigned int give_to_shard(unsigned int shard, unsigned int class,
 	struct central_list *list = &shards[shard].lists[class];
 	struct hlist_head empties = { NULL };
 	unsigned int others = 0;
-	struct span *span;
+	bool parked;
 
 	lock_acquire(&list->lock);
 	for (unsigned int i = 0; i < count;) {
 		unsigned long entry = block_entry(blocks[i]);
 
-		span = entry_span(entry);
 		if (entry_shard(entry) != shard)
 			blocks[others++] = blocks[i++];
 		else if (unlikely(page_class(blocks[i]) != class))
 			report_fatal("double free of %p", blocks[i]);
 		else
-			i += give_to_span(list, span, blocks + i, count - i,
-					  &empties);
+			i += give_to_span(list, entry_span(entry), blocks + i,
+					  count - i, &empties);
 	}
 	count_out(shard, class, (long)others - count);
+	parked = list->parking.spans.first;
 	lock_release(&list->lock);
 
-	while ((span = first_span(&empties))) {
-		hlist_del(&span->link);
-		span_destroy(span);
-	}
+	if (parked)
+		shelf_announce();
+	destroy_spans(&empties);
 	return others;
 }
 
@@ -219,6 +232,27 @@ void central_sweep(unsigned int shard)
 		       sweep_one_span(shard, &shards[shard].lists[class]))
 			spans--;
 	}
+}
+
+static void clear_parking(unsigned int shard, struct central_list *list)
+{
+	struct hlist_head spans = { NULL };
+
+	if (!READ_ONCE(list->active))
+		return;
+
+	lock_acquire(&list->lock);
+	WRITE_ONCE(list->active, false);
+	parking_clear(&list->parking, shard, &spans);
+	lock_release(&list->lock);
+	destroy_spans(&spans);
+}
+
+void central_clear_parking(void)
+{
+	for (unsigned int shard = 0; shard < shards_in_use(); shard++)
+		for_each_class(class)
+			clear_parking(shard, &shards[shard].lists[class]);
 }
 
 void *central_find(unsigned int class, const void *addr)

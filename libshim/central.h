@@ -26,6 +26,9 @@ unsigned long central_slack(unsigned int shard);
 /* Puts every page of a shard's spans that no used block touches. */
 void central_sweep(unsigned int shard);
 
+/* Puts the pages of all parked spans. */
+void central_clear_parking(void);
+
 /* The start of the block around @addr, in a page of @class; or NULL. */
 void *central_find(unsigned int class, const void *addr);
 

@@ -13,6 +13,7 @@
 #include "check.h"
 #include "heap.h"
 #include "huge.h"
+#include "mailbox.h"
 #include "meta.h"
 #include "page_table.h"
 #include "pool.h"

@@ -44,7 +44,7 @@ static void *try_alloc(size_t size, size_t align, bool zero)
 	void *block;
 
 	if (size > (zero ? CALLOC_PAGES_BYTES : SIZE_CLASS_MAX) ||
-	    align > KSPAN_PAGE_SIZE)
+	    !class_gives_alignment(size, align))
 		return large_alloc(cache ? cache->shard : 0, size, align, zero);
 
 	class = size_class_of(round_up(max(size, 1), align));
@@ -63,8 +63,10 @@ static void empty_caches(void)
 		give_way();
 	if (cache)
 		thread_cache_flush(cache);
+	threads_flush_spares();
 	for (unsigned int shard = 0; shard < shards_in_use(); shard++)
 		central_sweep(shard);
+	central_clear_parking();
 }
 
 static bool ask_oom_handler(size_t size)
@@ -146,10 +148,9 @@ static void *copy_to(void *to, void *block, size_t bytes)
 	return to;
 }
 
-/* Headroom of a half makes growth in small steps amortised linear. */
 static void *grow(void *block, size_t usable, size_t size)
 {
-	size_t roomy = max(size, usable + usable / 2);
+	size_t roomy = heap_roomy(usable, size);
 	void *grown = NULL;
 
 	if (page_class(block) == CLASS_LARGE)
@@ -159,11 +160,9 @@ static void *grow(void *block, size_t usable, size_t size)
 				block, usable);
 }
 
-/* Shrinking never fails, and leaves the headroom that growth gave. */
-static void *shrink(void *block, size_t usable, size_t size)
+/* This never fails. */
+static void *shrink(void *block, size_t size)
 {
-	if (heap_fits(usable, size))
-		return block;
 	if (size > SIZE_CLASS_MAX) {
 		large_shrink(block, size);
 		return block;
@@ -175,8 +174,9 @@ void *heap_realloc(void *block, size_t size)
 {
 	size_t usable = heap_usable_size(block);
 
-	return size > usable ? grow(block, usable, size) :
-			       shrink(block, usable, size);
+	if (heap_fits(usable, size))
+		return block;
+	return size > usable ? grow(block, usable, size) : shrink(block, size);
 }
 
 bool heap_find(const void *addr, struct heap_block *block)

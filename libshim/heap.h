@@ -23,6 +23,14 @@ bool heap_owns(const void *addr);
 void heap_free(void *block);
 size_t heap_usable_size(const void *block);
 
+/* Headroom makes growth in small steps amortised linear. */
+static inline size_t heap_roomy(size_t usable, size_t size)
+{
+	size_t roomy = usable + usable / 2;
+
+	return size > roomy ? size : roomy;
+}
+
 /* @size is not zero. On failure, returns NULL and keeps @block. */
 void *heap_realloc(void *block, size_t size);
 

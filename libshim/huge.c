@@ -123,6 +123,15 @@ bool huge_advised(unsigned long page)
 	return all_advised(page, page + 1);
 }
 
+u64 huge_mark(u64 run)
+{
+	if (kspan_run_state(run) != KSPAN_CLEAN ||
+	    !huge_advised(kspan_run_end(run) - 1))
+		return run;
+	return kspan_run(kspan_run_first(run), kspan_run_pages(run),
+			 KSPAN_ZEROED);
+}
+
 void huge_withdraw(unsigned long first, unsigned long end)
 {
 	int index;

@@ -20,6 +20,9 @@ void huge_advise(unsigned long first, unsigned long end);
 /* Whether the next fault at @page may bring in its whole block. */
 bool huge_advised(unsigned long page);
 
+/* A clean run that a huge page may back has to be aged like a dirty one. */
+u64 huge_mark(u64 run);
+
 /* Withdraws the advice from the blocks that a range covers only in part. */
 void huge_withdraw_edges(unsigned long first, unsigned long end);
 

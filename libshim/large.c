@@ -4,6 +4,7 @@
 #include "page_table.h"
 #include "pages.h"
 #include "span.h"
+#include "tick.h"
 
 #define MAX_BYTES	(KSPAN_RUN_MAX_PAGES * KSPAN_PAGE_SIZE)
 
@@ -28,11 +29,11 @@ static unsigned int shard_of(const void *block)
 	return entry_shard(block_entry(block));
 }
 
-static void put_range(unsigned int shard, unsigned long first,
-		      unsigned long end, enum kspan_state state)
+static void unget_range(unsigned int shard, unsigned long first,
+			unsigned long end, enum kspan_state state)
 {
 	if (first < end)
-		pages_put(shard, kspan_run(first, end - first, state));
+		pages_unget(shard, kspan_run(first, end - first, state));
 }
 
 /* Much of a big dirty run may never have been touched, and should stay so. */
@@ -52,10 +53,10 @@ static void clear(char *block, size_t size)
 
 static u64 get_run(unsigned int shard, unsigned long pages, bool dirty_only)
 {
-	pages_tick();
+	tick();
 	return pages_get(&(struct order){
 		.shard = shard,
-		.unit = pages,
+		.least = pages,
 		.wanted = pages,
 		.dirty_only = dirty_only,
 	});
@@ -76,8 +77,8 @@ void *large_alloc(unsigned int shard, size_t size, size_t align, bool zero)
 
 	state = kspan_run_state(run);
 	first = round_up(kspan_run_first(run), grain);
-	put_range(shard, kspan_run_first(run), first, state);
-	put_range(shard, first + pages, kspan_run_end(run), state);
+	unget_range(shard, kspan_run_first(run), first, state);
+	unget_range(shard, first + pages, kspan_run_end(run), state);
 	record(shard, first, pages);
 	if (zero && state == KSPAN_DIRTY)
 		clear(page_address(first), size);
@@ -96,7 +97,7 @@ void large_free(void *block)
 	unsigned int shard = shard_of(block);
 
 	erase(first);
-	put_range(shard, first, end, KSPAN_DIRTY);
+	pages_put(shard, kspan_run(first, end - first, KSPAN_DIRTY));
 }
 
 size_t large_size(const void *block)
@@ -110,7 +111,8 @@ void large_shrink(void *block, size_t size)
 	unsigned long pages = bytes_to_pages(size);
 
 	record(shard_of(block), first, pages);
-	put_range(shard_of(block), first + pages, end, KSPAN_DIRTY);
+	pages_put(shard_of(block), kspan_run(first + pages, end - first - pages,
+					     KSPAN_DIRTY));
 }
 
 static bool extend(void *block, unsigned long least, unsigned long wanted)
@@ -118,7 +120,7 @@ static bool extend(void *block, unsigned long least, unsigned long wanted)
 	unsigned long first = page_of(block), pages = length_of(block), added;
 	struct order order = {
 		.shard = shard_of(block),
-		.unit = least - pages,
+		.least = least - pages,
 		.wanted = wanted - pages,
 	};
 

@@ -6,6 +6,7 @@
 #ifndef LIBSHIM_MAILBOX_H
 #define LIBSHIM_MAILBOX_H
 
+#include "kmod/env.h"
 #include "uapi/kspan_uapi.h"
 
 /* Threads are spread over shards, each with its central cache and shelf. */
@@ -14,6 +15,12 @@
 #pragma GCC visibility push(hidden)
 extern struct kspan_mailbox *mailbox;
 #pragma GCC visibility pop
+
+/* Shards from here on have never been used. */
+static inline unsigned int shards_in_use(void)
+{
+	return READ_ONCE(mailbox->shards);
+}
 
 /* Must come before any use of @mailbox. */
 void mailbox_init(void);

@@ -99,7 +99,21 @@ void *calloc_fast(size_t count, size_t size)
 
 void *realloc_fast(void *block, size_t size)
 {
-	return block ? realloc_slow(block, size) : malloc_fast(size);
+	unsigned int class = page_class(block);
+	size_t usable = size_class_bytes(class);
+	void *grown;
+
+	/* No small block, or no cache: checking mode has its own rules. */
+	if (unlikely(!my_stacks->bottom[class]))
+		return block ? realloc_slow(block, size) : malloc_fast(size);
+
+	if (likely(size && heap_fits(usable, size)))
+		return block;
+	if (size <= usable || !alloc_cached(heap_roomy(usable, size), &grown))
+		return realloc_slow(block, size);
+	memcpy(grown, block, usable);
+	free_fast(block);
+	return grown;
 }
 
 void *aligned_fast(size_t align, size_t size)
@@ -109,7 +123,8 @@ void *aligned_fast(size_t align, size_t size)
 	/* The last byte of the rounded size; a size of zero wraps, and misses. */
 	size_t last = (size - 1) | (align - 1);
 
-	if (likely(align <= KSPAN_PAGE_SIZE && last < SIZE_CLASS_MAX &&
+	if (likely(last < SIZE_CLASS_MAX &&
+		   class_gives_alignment(size, align) &&
 		   alloc_cached(last + 1, &block)))
 		return block;
 	return alloc_slow(size, max(align, MIN_ALIGN), false);

@@ -5,8 +5,7 @@
 
 #include "lock.h"
 #include "object_pool.h"
-
-#define CACHE_LINE 64
+#include "size_class.h"
 
 /* Zeroed, aligned to a cache line, and for good; or NULL. */
 void *meta_alloc(size_t bytes);

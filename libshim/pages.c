@@ -9,8 +9,6 @@
 #include "pages.h"
 #include "shelf.h"
 
-#define TICK_MS		100
-
 /* A shard fetches ahead as much as it uses, within these bounds. */
 #define MIN_AHEAD	32UL
 #define MAX_AHEAD	(8 * KSPAN_BLOCK_PAGES)
@@ -22,18 +20,16 @@ static struct {
 	unsigned long pages;
 } __aligned(CACHE_LINE) in_use[NR_SHARDS];
 
-static unsigned long last_tick;
-
 unsigned long pages_in_use(void)
 {
 	unsigned long pages = 0;
 
-	for (unsigned int shard = 0; shard < NR_SHARDS; shard++)
+	for (unsigned int shard = 0; shard < shards_in_use(); shard++)
 		pages += READ_ONCE(in_use[shard].pages);
 	return pages;
 }
 
-static void uncharge(unsigned int shard, unsigned long pages)
+void pages_uncharge(unsigned int shard, unsigned long pages)
 {
 	if (pages)
 		counter_add(&in_use[shard].pages, -pages);
@@ -47,7 +43,7 @@ static bool charge(unsigned int shard, unsigned long pages)
 	counter_add(&in_use[shard].pages, pages);
 	if (likely(!limit) || pages_to_bytes(pages_in_use()) <= limit)
 		return true;
-	uncharge(shard, pages);
+	pages_uncharge(shard, pages);
 	return false;
 }
 
@@ -57,7 +53,7 @@ static bool charge_order(struct order *order)
 			     MAX_AHEAD);
 	if (charge(order->shard, order->wanted))
 		return true;
-	order->wanted = order->unit;
+	order->wanted = order->least;
 	return charge(order->shard, order->wanted);
 }
 
@@ -67,9 +63,9 @@ u64 pages_get(struct order *order)
 
 	if (!charge_order(order))
 		return 0;
-	run = shelf_take(order->shard, order->unit, order->wanted) ?:
+	run = shelf_take(order->shard, order->least, order->wanted) ?:
 	      supply_get(order);
-	uncharge(order->shard, order->wanted - kspan_run_pages(run));
+	pages_uncharge(order->shard, order->wanted - kspan_run_pages(run));
 	return run;
 }
 
@@ -79,10 +75,10 @@ unsigned long pages_get_at(struct order *order, unsigned long first)
 
 	if (!charge_order(order))
 		return 0;
-	pages = kspan_run_pages(shelf_take_at(order->shard, first, order->unit,
+	pages = kspan_run_pages(shelf_take_at(order->shard, first, order->least,
 					      order->wanted)) ?:
 		supply_take_at(order, first);
-	uncharge(order->shard, order->wanted - pages);
+	pages_uncharge(order->shard, order->wanted - pages);
 	return pages;
 }
 
@@ -94,7 +90,7 @@ unsigned long pages_move(unsigned int shard, u64 run, unsigned long pages)
 		return 0;
 	first = arena_move(kspan_run_first(run), kspan_run_end(run), pages);
 	if (!first)
-		uncharge(shard, added);
+		pages_uncharge(shard, added);
 	return first;
 }
 
@@ -111,12 +107,16 @@ static void keep_to_budget(unsigned int shard)
 		backend_release(false);
 }
 
+void pages_unget(unsigned int shard, u64 run)
+{
+	pages_uncharge(shard, kspan_run_pages(run));
+	shelf_put(shard, huge_mark(run));
+}
+
 void pages_put(unsigned int shard, u64 run)
 {
-	uncharge(shard, kspan_run_pages(run));
-	if (kspan_run_state(run) != KSPAN_CLEAN)
-		huge_withdraw_edges(kspan_run_first(run), kspan_run_end(run));
-	shelf_put(shard, run);
+	huge_withdraw_edges(kspan_run_first(run), kspan_run_end(run));
+	pages_unget(shard, run);
 
 	if (unlikely(arena_scarce()) && shelf_pages(shard) > SHELF_FLOOR) {
 		/* The program may need the address space for itself. */
@@ -127,29 +127,15 @@ void pages_put(unsigned int shard, u64 run)
 		keep_to_budget(shard);
 }
 
-static noinline void tick(unsigned long last, unsigned long now)
+void pages_age(void)
 {
-	if (!__atomic_compare_exchange_n(&last_tick, &last, now, false,
-					 __ATOMIC_RELAXED, __ATOMIC_RELAXED))
-		return;
-
 	supply_tick();
-	if (!last || READ_ONCE(backend.zaps))
+	if (READ_ONCE(backend.zaps))
 		return;
 	shelf_deliver_all();
 	backend_query();
 	if (READ_ONCE(backend.due))
 		backend_release(false);
-}
-
-unsigned long pages_tick(void)
-{
-	unsigned long last = READ_ONCE(last_tick);
-	unsigned long now = coarse_clock_ms() / TICK_MS;
-
-	if (unlikely(now > last))
-		tick(last, now);
-	return now;
 }
 
 unsigned long pages_trim(void)

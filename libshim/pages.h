@@ -13,7 +13,13 @@ u64 pages_get(struct order *order);
 
 void pages_put(unsigned int shard, u64 run);
 
-/* Gets from @unit to @wanted pages at @first. Returns how many, or zero. */
+/* Gives back the unused end of what pages_get() has just returned. */
+void pages_unget(unsigned int shard, u64 run);
+
+/* Accounts for pages that the module has taken from a slot of the shelf. */
+void pages_uncharge(unsigned int shard, unsigned long pages);
+
+/* Gets from @least to @wanted pages at @first. Returns how many, or zero. */
 unsigned long pages_get_at(struct order *order, unsigned long first);
 
 /* As arena_move(), to @pages in all. */
@@ -22,11 +28,8 @@ unsigned long pages_move(unsigned int shard, u64 run, unsigned long pages);
 /* Pages that have been got and not put. */
 unsigned long pages_in_use(void);
 
-/*
- * Ages free pages where the module does not, so every slow path calls it.
- * Returns the count of ticks, which come about ten times a second at most.
- */
-unsigned long pages_tick(void);
+/* At each tick: ages free pages where the module does not. */
+void pages_age(void);
 
 /* Drops all free pages. Returns how many were dirty. */
 unsigned long pages_trim(void);

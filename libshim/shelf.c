@@ -4,8 +4,6 @@
 #include "meta.h"
 #include "shelf.h"
 
-#define SLOTS 32
-
 /*
  * @lock keeps other threads out. The module only ever empties a slot, so an
  * empty one stays so, and a full one changes by compare-and-exchange.
@@ -51,7 +49,7 @@ static u64 rank(u64 run)
 	       kspan_run_pages(run);
 }
 
-u64 shelf_take(unsigned int shard, unsigned long unit, unsigned long wanted)
+u64 shelf_take(unsigned int shard, unsigned long least, unsigned long wanted)
 {
 	struct shelf *shelf = &shelves[shard];
 	u64 *slots = slots_of(shard), *best_slot = NULL;
@@ -63,19 +61,16 @@ u64 shelf_take(unsigned int shard, unsigned long unit, unsigned long wanted)
 		u64 run = READ_ONCE(slots[i]);
 
 		total += kspan_run_pages(run);
-		if (kspan_run_pages(run) >= unit && rank(run) < best_rank) {
+		if (kspan_run_pages(run) >= least && rank(run) < best_rank) {
 			best = run;
 			best_rank = rank(run);
 			best_slot = &slots[i];
 		}
 	}
 	WRITE_ONCE(shelf->pages, total);
-	if (best) {
-		unsigned long pages = kspan_run_pages(best);
-
-		pages = pages >= wanted ? wanted : pages - pages % unit;
-		best = cut_front(shelf, best_slot, best, pages);
-	}
+	if (best)
+		best = cut_front(shelf, best_slot, best,
+				 min(kspan_run_pages(best), wanted));
 	lock_release(&shelf->lock);
 	return best;
 }
@@ -99,7 +94,7 @@ u64 shelf_take_at(unsigned int shard, unsigned long first, unsigned long least,
 	return taken;
 }
 
-static unsigned int clear(struct shelf *shelf, u64 *slots, u64 runs[SLOTS])
+static unsigned int clear(struct shelf *shelf, u64 *slots, u64 runs[SHELF_RUNS])
 {
 	unsigned int count = 0;
 
@@ -125,7 +120,7 @@ static bool mergeable(u64 a, u64 b)
 /* Returns false if there is no room for @run. */
 static bool place(struct shelf *shelf, u64 *slots, u64 run)
 {
-	unsigned int vacant = SLOTS, reach = 0;
+	unsigned int vacant = SHELF_RUNS, reach = 0;
 	unsigned long total = kspan_run_pages(run);
 
 	for (unsigned int i = 0; i < shelf->reach; i++) {
@@ -145,7 +140,7 @@ static bool place(struct shelf *shelf, u64 *slots, u64 run)
 			vacant = min(vacant, i);
 	}
 	vacant = min(vacant, reach);
-	if (vacant == SLOTS)
+	if (vacant == SHELF_RUNS)
 		return false;
 
 	replace(&slots[vacant], 0, run);
@@ -154,10 +149,23 @@ static bool place(struct shelf *shelf, u64 *slots, u64 run)
 	return true;
 }
 
+u64 shelf_exchange(unsigned int shard, unsigned int slot, u64 run)
+{
+	return __atomic_exchange_n(&slots_of(shard)[slot], run,
+				   __ATOMIC_SEQ_CST);
+}
+
+void shelf_announce(void)
+{
+	if (READ_ONCE(backend.zaps) &&
+	    !__atomic_load_n(&mailbox->watched, __ATOMIC_SEQ_CST))
+		backend_query();
+}
+
 void shelf_put(unsigned int shard, u64 run)
 {
 	struct shelf *shelf = &shelves[shard];
-	u64 *slots = slots_of(shard), spilled[SLOTS];
+	u64 *slots = slots_of(shard), spilled[SHELF_RUNS];
 	unsigned int count = 0;
 
 	lock_acquire(&shelf->lock);
@@ -167,16 +175,15 @@ void shelf_put(unsigned int shard, u64 run)
 
 	if (count)
 		backend_put(spilled, count);
-	else if (READ_ONCE(backend.zaps) &&
-		 !__atomic_load_n(&mailbox->watched, __ATOMIC_SEQ_CST))
-		backend_query();
+	else
+		shelf_announce();
 }
 
 void shelf_deliver(unsigned int shard)
 {
 	struct shelf *shelf = &shelves[shard];
 	unsigned int count;
-	u64 runs[SLOTS];
+	u64 runs[SHELF_RUNS];
 
 	if (!shelf_pages(shard))
 		return;
@@ -189,7 +196,7 @@ void shelf_deliver(unsigned int shard)
 
 void shelf_deliver_all(void)
 {
-	for (unsigned int shard = 0; shard < NR_SHARDS; shard++)
+	for (unsigned int shard = 0; shard < shards_in_use(); shard++)
 		shelf_deliver(shard);
 }
 

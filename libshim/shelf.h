@@ -8,8 +8,11 @@
 
 #include "lock.h"
 
-/* The front of the best run for it: a multiple of @unit, at most @wanted. */
-u64 shelf_take(unsigned int shard, unsigned long unit, unsigned long wanted);
+/* The slots that hold these runs; the rest are for parked spans. */
+#define SHELF_RUNS 32
+
+/* The front of the best run for it, from @least to @wanted pages. */
+u64 shelf_take(unsigned int shard, unsigned long least, unsigned long wanted);
 
 /* The front of the run at @first, from @least to @wanted pages. */
 u64 shelf_take_at(unsigned int shard, unsigned long first, unsigned long least,
@@ -24,6 +27,12 @@ void shelf_deliver_all(void);
 
 /* May overstate: it learns of what the module took at the next use. */
 unsigned long shelf_pages(unsigned int shard);
+
+/* Puts @run, or zero, in one of the other slots. Returns what was there. */
+u64 shelf_exchange(unsigned int shard, unsigned int slot, u64 run);
+
+/* After filling such a slot: makes sure that the module will come to look. */
+void shelf_announce(void);
 
 void shelf_each_lock(lock_visitor *visit);
 

@@ -6,20 +6,31 @@
  */
 #include "size_class.h"
 
-#define STEP(doubling, step)						\
-	[((CLASS_STEPS + (step)) << (doubling)) + 1 ...			\
-	 (CLASS_STEPS + (step) + 1) << (doubling)] =			\
-		FIRST_CLASS + ((doubling) + 1) * CLASS_STEPS + (step)
+/* Applies @X to each class above 128 B, and to the units it adds. */
+#define STEP(X, doubling, step)						\
+	X(FIRST_CLASS + ((doubling) + 1) * CLASS_STEPS + (step),	\
+	  ((CLASS_STEPS + (step)) << (doubling)) + 1,			\
+	  (CLASS_STEPS + (step) + 1) << (doubling))
 
-#define DOUBLING(n)							\
-	STEP(n, 0), STEP(n, 1), STEP(n, 2), STEP(n, 3),			\
-	STEP(n, 4), STEP(n, 5), STEP(n, 6), STEP(n, 7)
+#define DOUBLING(X, n)							\
+	STEP(X, n, 0), STEP(X, n, 1), STEP(X, n, 2), STEP(X, n, 3),	\
+	STEP(X, n, 4), STEP(X, n, 5), STEP(X, n, 6), STEP(X, n, 7)
+
+#define TINY(X, units) X(FIRST_CLASS + (units) - 1, units, units)
+
+#define ALL_CLASSES(X)							\
+	TINY(X, 1), TINY(X, 2), TINY(X, 3), TINY(X, 4),			\
+	TINY(X, 5), TINY(X, 6), TINY(X, 7), TINY(X, 8),			\
+	DOUBLING(X, 0), DOUBLING(X, 1), DOUBLING(X, 2), DOUBLING(X, 3),	\
+	DOUBLING(X, 4), DOUBLING(X, 5), DOUBLING(X, 6), DOUBLING(X, 7),	\
+	DOUBLING(X, 8), DOUBLING(X, 9), DOUBLING(X, 10)
+
+#define BY_SIZE(class, first, last)	[(first) ... (last)] = (class)
+#define BY_CLASS(class, first, last)	[class] = (last) * MIN_ALIGN
 
 const unsigned char size_classes[] = {
 	FIRST_CLASS,	/* malloc(0) gives a block too */
-	FIRST_CLASS, FIRST_CLASS + 1, FIRST_CLASS + 2, FIRST_CLASS + 3,
-	FIRST_CLASS + 4, FIRST_CLASS + 5, FIRST_CLASS + 6, FIRST_CLASS + 7,
-	DOUBLING(0), DOUBLING(1), DOUBLING(2), DOUBLING(3),
-	DOUBLING(4), DOUBLING(5), DOUBLING(6), DOUBLING(7),
-	DOUBLING(8), DOUBLING(9), DOUBLING(10),
+	ALL_CLASSES(BY_SIZE)
 };
+
+const unsigned int class_sizes[] = { ALL_CLASSES(BY_CLASS) };

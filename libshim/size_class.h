@@ -7,11 +7,20 @@
 #ifndef LIBSHIM_SIZE_CLASS_H
 #define LIBSHIM_SIZE_CLASS_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #define MIN_ALIGN	16UL
 #define SIZE_CLASS_MAX	(256UL << 10)
 #define CLASS_STEPS	8
+#define CACHE_LINE	64
+
+/*
+ * Blocks up to this size are aligned to every power of two that divides it.
+ * Larger ones are aligned to a cache line only: their spans start at varying
+ * offsets, or all would compete for a few of the CPU's cache sets.
+ */
+#define NATURAL_ALIGN_MAX (8UL << 10)
 
 /* The numbers below FIRST_CLASS mark pages that hold no small blocks. */
 enum {
@@ -27,6 +36,7 @@ enum {
 
 #pragma GCC visibility push(hidden)
 extern const unsigned char size_classes[SIZE_CLASS_MAX / MIN_ALIGN + 1];
+extern const unsigned int class_sizes[NR_CLASSES];
 #pragma GCC visibility pop
 
 /* @size is at most SIZE_CLASS_MAX. */
@@ -37,12 +47,14 @@ static inline unsigned int size_class_of(size_t size)
 
 static inline size_t size_class_bytes(unsigned int class)
 {
-	unsigned int group = (class - FIRST_CLASS) / CLASS_STEPS;
-	unsigned int step = (class - FIRST_CLASS) % CLASS_STEPS + 1;
+	return class_sizes[class];
+}
 
-	if (!group)
-		return step * MIN_ALIGN;
-	return (CLASS_STEPS + step) * MIN_ALIGN << (group - 1);
+/* Whether the class of @size, once that is rounded up to @align, will do. */
+static inline bool class_gives_alignment(size_t size, size_t align)
+{
+	return align <= CACHE_LINE ||
+	       (size <= NATURAL_ALIGN_MAX && align <= NATURAL_ALIGN_MAX);
 }
 
 #endif /* LIBSHIM_SIZE_CLASS_H */

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: MIT
+#include <stdlib.h>
+
 #include "mailbox.h"
 #include "pages.h"
 #include "report.h"
@@ -6,6 +8,14 @@
 
 _Static_assert(NR_SHARDS <= CACHE_LINE, "a shard must fit in an entry");
 _Static_assert(SPAN_MAX_BLOCKS / 64 <= 32, "nonzero is too narrow");
+
+/* Spans start within this much, if they are long enough to afford it. */
+#define COLOUR_BYTES		(4 * KiB)
+#define COLOUR_WORTH_BYTES	(64 * KiB)
+#define GOLDEN_RATIO_32		0x61C88647U
+
+/* Neighbours that are freed in order are marked this many at a time. */
+#define STREAK			32
 
 /* Descriptors come in two sizes: with one word of bitmap, and with all. */
 static struct {
@@ -57,42 +67,65 @@ static u64 low_bits(unsigned long count)
 	return count >= 64 ? ~0ULL : BIT(count) - 1;
 }
 
-unsigned long span_unit(size_t size)
+/* The fewest pages that blocks of @size fill to seven eighths. */
+static unsigned long least_pages(u32 size)
 {
 	u32 bytes = round_up(size, KSPAN_PAGE_SIZE);
 
-	while (bytes % (u32)size > bytes / 8)
+	while (bytes % size > bytes / 8)
 		bytes += KSPAN_PAGE_SIZE;
 	return bytes / KSPAN_PAGE_SIZE;
 }
 
-struct span *span_create(unsigned int shard, unsigned int class,
-			 unsigned long wanted_pages)
+static unsigned long best_pages(u32 size, size_t bytes)
 {
-	size_t size = size_class_bytes(class);
-	unsigned long unit = span_unit(size), first, end, blocks;
-	unsigned long most = min(SPAN_MAX_PAGES,
-				 SPAN_MAX_BLOCKS * size / KSPAN_PAGE_SIZE);
-	struct order order = { .shard = shard, .unit = unit, .small_blocks = 1 };
+	size_t most = min(pages_to_bytes(SPAN_MAX_PAGES - 1),
+			  SPAN_MAX_BLOCKS * size);
+
+	bytes = (u32)clamp(bytes, size, most) / size * size;
+	if (size > NATURAL_ALIGN_MAX && bytes >= COLOUR_WORTH_BYTES)
+		bytes += COLOUR_BYTES;
+	return bytes_to_pages(bytes);
+}
+
+/* Not zero if there is @slack, which may have been ordered for this alone. */
+static size_t colour(unsigned long first, u32 size, size_t slack)
+{
+	u32 lines = min(slack, COLOUR_BYTES) / CACHE_LINE;
+
+	if (size <= NATURAL_ALIGN_MAX || !lines)
+		return 0;
+	return (1 + ((u32)first * GOLDEN_RATIO_32 >> 16) % lines) * CACHE_LINE;
+}
+
+struct span *span_create(unsigned int shard, unsigned int class, size_t bytes)
+{
+	u32 size = size_class_bytes(class), room;
+	struct order order = { .shard = shard, .small_blocks = true };
+	unsigned long first, end, blocks;
 	struct span *span;
 	u64 run;
 
-	order.wanted = clamp(wanted_pages, unit, most) / unit * unit;
+	order.wanted = best_pages(size, bytes);
+	order.least = min(least_pages(size), order.wanted);
 	run = pages_get(&order);
 	if (!run)
 		return NULL;
 
 	first = kspan_run_first(run);
 	end = kspan_run_end(run);
-	blocks = pages_to_bytes(end - first) / size;
-	span = new_descriptor(shard, class, page_address(first), blocks);
+	room = pages_to_bytes(end - first);
+	blocks = min(room / size, SPAN_MAX_BLOCKS);
+	span = new_descriptor(shard, class, page_address(first) +
+			      colour(first, size, room % size), blocks);
 	if (!span) {
-		pages_put(shard, run);
+		pages_unget(shard, run);
 		return NULL;
 	}
 	if (span_end(span) < end)
-		pages_put(shard, kspan_run(span_end(span), end - span_end(span),
-					   KSPAN_DIRTY));
+		pages_unget(shard, kspan_run(span_end(span),
+					     end - span_end(span),
+					     kspan_run_state(run)));
 
 	for (unsigned long i = 0; i * 64 < blocks; i++)
 		span->free[i] = low_bits(blocks - i * 64);
@@ -116,6 +149,12 @@ void span_destroy(struct span *span)
 
 	free_descriptor(span);
 	pages_put(shard, run);
+}
+
+void span_forget(struct span *span)
+{
+	pages_uncharge(span->shard, span_end(span) - span_first(span));
+	free_descriptor(span);
 }
 
 /* Lowest address first, for programs walk blocks in the order they got them. */
@@ -147,13 +186,91 @@ unsigned int span_take(struct span *span, void **top, unsigned int most)
 	return count;
 }
 
-void span_reject(const struct span *span, const void *block)
+static _Noreturn void reject(const struct span *span, const void *block)
 {
 	if (span_holds(span, block) &&
 	    ((const char *)block - span->start) % span->size)
 		report_fatal("invalid free of %p, which is inside a block",
 			     block);
 	report_fatal("double free of %p", block);
+}
+
+static bool is_streak(void *const *blocks, long step)
+{
+	unsigned long expected = (unsigned long)blocks[0], differences = 0;
+
+	if ((unsigned long)blocks[STREAK - 1] != expected + (STREAK - 1) * step)
+		return false;
+	for (int i = 0; i < STREAK; i++, expected += step)
+		differences |= (unsigned long)blocks[i] ^ expected;
+	return !differences;
+}
+
+/* Frees STREAK blocks at once if they are neighbours, the first at @index. */
+static bool give_streak(struct span *span, void *const *blocks,
+			unsigned long index)
+{
+	long size = span->size;
+	u64 low, high;
+
+	if (blocks[1] < blocks[0]) {
+		index -= STREAK - 1;
+		size = -size;
+	}
+	if (index >= span->blocks || index + STREAK > span->blocks ||
+	    !is_streak(blocks, size))
+		return false;
+
+	low = (BIT(STREAK) - 1) << (index % 64);
+	high = (BIT(STREAK) - 1) >> 1 >> (63 - index % 64);
+	index /= 64;
+	if (span->free[index] & low || (high && span->free[index + 1] & high))
+		return false;
+	span->free[index] |= low;
+	span->nonzero |= BIT(index);
+	if (high) {
+		span->free[index + 1] |= high;
+		span->nonzero |= BIT(index + 1);
+	}
+	return true;
+}
+
+unsigned int span_give(struct span *span, void *const *blocks,
+		       unsigned int count)
+{
+	unsigned long start = (unsigned long)span->start, length = span->length;
+	unsigned long offset = (unsigned long)blocks[0] - start;
+	long reach = (STREAK - 1L) * span->size;
+	u64 inverse = span->inverse;
+	unsigned int done = 0;
+	u32 nonzero = 0;
+
+	if (unlikely(offset >= length))
+		reject(span, blocks[0]);
+	do {
+		/* One product gives the quotient, and shows a remainder. */
+		unsigned __int128 product = (unsigned __int128)offset * inverse;
+		unsigned long index = product >> 64;
+		u64 *word = &span->free[index / 64], bit = BIT(index % 64);
+
+		if (unlikely((u64)product >= inverse || (*word & bit)))
+			reject(span, blocks[done]);
+
+		if (count - done >= STREAK &&
+		    labs(blocks[done + STREAK - 1] - blocks[done]) == reach &&
+		    give_streak(span, blocks + done, index)) {
+			done += STREAK;
+		} else {
+			*word |= bit;
+			nonzero |= BIT(index / 64);
+			done++;
+		}
+	} while (done < count &&
+		 (offset = (unsigned long)blocks[done] - start) < length);
+
+	span->nonzero |= nonzero;
+	span->used -= done;
+	return done;
 }
 
 /* The first used block from @index on, or at least @span->blocks. */

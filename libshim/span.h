@@ -24,6 +24,7 @@
  * @nonzero: Bit i says that @free[i] is not zero.
  * @blocks: How many there are.
  * @used: How many are live or in a thread cache.
+ * @slot: Its place on the shelf while it is parked.
  * @class: The size class.
  * @shard: Who made it.
  * @swept: Nothing has been freed since it was last searched for free pages.
@@ -38,6 +39,7 @@ struct span {
 	u32 nonzero;
 	u16 blocks;
 	u16 used;
+	u16 slot;
 	u8 class;
 	u8 shard;
 	bool swept;
@@ -78,52 +80,26 @@ static inline bool span_holds(const struct span *span, const void *addr)
 	return (unsigned long)addr - (unsigned long)span->start < span->length;
 }
 
-/* The fewest pages that blocks of @size fill to seven eighths. */
-unsigned long span_unit(size_t size);
+static inline struct span *first_span(const struct hlist_head *head)
+{
+	return head->first ? container_of(head->first, struct span, link) : NULL;
+}
 
-/* All its blocks are free. Returns NULL if there is no memory. */
-struct span *span_create(unsigned int shard, unsigned int class,
-			 unsigned long wanted_pages);
+/* A span of about @bytes, all free. Returns NULL if there is no memory. */
+struct span *span_create(unsigned int shard, unsigned int class, size_t bytes);
 
 /* Gives back the pages of a span that is empty and in no list. No lock. */
 void span_destroy(struct span *span);
 
+/* The same, for a parked span whose pages the module has taken. */
+void span_forget(struct span *span);
+
 /* Stores up to @most blocks downwards from @top[-1]. Returns how many. */
 unsigned int span_take(struct span *span, void **top, unsigned int most);
 
-_Noreturn void span_reject(const struct span *span, const void *block);
-
 /* Frees @blocks for as long as they are in @span. Returns how many. */
-static inline unsigned int span_give(struct span *span, void *const *blocks,
-				     unsigned int count)
-{
-	unsigned long start = (unsigned long)span->start, length = span->length;
-	unsigned long offset = (unsigned long)blocks[0] - start;
-	u64 inverse = span->inverse;
-	u32 nonzero = span->nonzero;
-	unsigned int done = 0;
-
-	if (unlikely(offset >= length))
-		span_reject(span, blocks[0]);
-	do {
-		/* One product gives the quotient, and shows a remainder. */
-		unsigned __int128 product = (unsigned __int128)offset * inverse;
-		unsigned long index = product >> 64;
-		u64 *word = &span->free[index / 64], bit = BIT(index % 64);
-
-		if (unlikely((u64)product >= inverse || (*word & bit)))
-			span_reject(span, blocks[done]);
-		*word |= bit;
-		nonzero |= BIT(index / 64);
-		if (++done == count)
-			break;
-		offset = (unsigned long)blocks[done] - start;
-	} while (offset < length);
-
-	span->nonzero = nonzero;
-	span->used -= done;
-	return done;
-}
+unsigned int span_give(struct span *span, void *const *blocks,
+		       unsigned int count);
 
 /* A split leaves at most this many pieces, and this many runs between them. */
 #define SPAN_MAX_PIECES (SPAN_MAX_PAGES / 2 + 1)

@@ -3,6 +3,7 @@
 
 #include "arena.h"
 #include "backend.h"
+#include "central.h"
 #include "heap.h"
 #include "mailbox.h"
 #include "os.h"
@@ -11,6 +12,7 @@
 #include "settings.h"
 #include "shelf.h"
 #include "threads.h"
+#include "tick.h"
 
 enum kspan_backend kspan_backend(void)
 {
@@ -60,9 +62,10 @@ void kspan_get_stats(struct kspan_stats *stats)
 
 	heap_init();
 	/* The page cache then knows of all free pages. */
+	tick();
+	central_clear_parking();
 	shelf_deliver_all();
 	backend_query();
-	pages_tick();
 	threads_count_cached(in_threads);
 	for_each_class(class)
 		cached += class_stats(class, in_threads[class]).cached;

@@ -46,7 +46,6 @@ static int take_range(unsigned long first, unsigned long end, u64 runs[BATCH])
 	}, runs);
 }
 
-/* A clean run that a huge page may back has to be aged like a dirty one. */
 static u64 maybe_resident(u64 run, bool resident)
 {
 	if (!resident || kspan_run_state(run) != KSPAN_CLEAN)
@@ -64,10 +63,9 @@ static u64 keep_front(unsigned int shard, u64 run, unsigned long pages)
 	if (state == KSPAN_CLEAN)
 		huge_advise(first, end);
 	if (first + pages < end)
-		shelf_put(shard, maybe_resident(kspan_run(first + pages,
-							  end - first - pages,
-							  state),
-						huge_advised(end - 1)));
+		shelf_put(shard, huge_mark(kspan_run(first + pages,
+						     end - first - pages,
+						     state)));
 	return kspan_run(first, pages, state);
 }
 
@@ -93,10 +91,6 @@ static u64 revive_block(unsigned int shard, u64 run)
 	bool collapsed;
 	int count;
 
-	if (clean == KSPAN_BLOCK_PAGES || huge_advised(first) ||
-	    !huge_can_collapse())
-		return run;
-
 	count = take_range(first, first + KSPAN_BLOCK_PAGES, holes);
 	for (int i = 0; i < count; i++)
 		if (kspan_run_state(holes[i]) == KSPAN_CLEAN)
@@ -111,12 +105,31 @@ static u64 revive_block(unsigned int shard, u64 run)
 	return maybe_resident(run, collapsed);
 }
 
+/*
+ * Small blocks are soon touched, but one may be freed sooner still, and that
+ * withdraws the advice. So the fault is taken here.
+ */
+static u64 back_with_huge_page(unsigned int shard, u64 run)
+{
+	unsigned long end = kspan_run_end(run);
+	bool burst = __atomic_fetch_add(&recent_clean_pages,
+					kspan_run_pages(run),
+					__ATOMIC_RELAXED) >= BURST_PAGES;
+
+	huge_advise(kspan_run_first(run), end);
+	if (huge_advised(end - 1))
+		WRITE_ONCE(*page_address(end - 1), 0);
+	else if (burst && huge_can_collapse())
+		run = revive_block(shard, run);
+	return run;
+}
+
 static int get_runs(const struct order *order, bool dirty_only, u64 *runs)
 {
 	return request_runs((struct kspan_request){
 		.command = KSPAN_GET,
 		.flags = dirty_only ? KSPAN_F_DIRTY : 0,
-		.pages = order->unit,
+		.pages = order->least,
 		.wanted = min(order->wanted + order->ahead,
 			      KSPAN_RUN_MAX_PAGES),
 	}, runs);
@@ -126,7 +139,7 @@ static int get_runs(const struct order *order, bool dirty_only, u64 *runs)
 static bool worth_gathering(const struct order *order, unsigned int shard)
 {
 	return shelf_pages(shard) > (shard == order->shard ?
-				     order->unit : KSPAN_BLOCK_PAGES);
+				     order->least : KSPAN_BLOCK_PAGES);
 }
 
 /* Fresh pages come last, after those that merging the shelves may yield. */
@@ -134,10 +147,10 @@ static int get_thriftily(const struct order *order, u64 *runs)
 {
 	bool asked = false;
 
-	for (unsigned int shard = 0; shard < NR_SHARDS; shard++) {
+	for (unsigned int shard = 0; shard < shards_in_use(); shard++) {
 		if (!worth_gathering(order, shard))
 			continue;
-		if (!asked && READ_ONCE(backend.dirty) >= order->unit) {
+		if (!asked && READ_ONCE(backend.dirty) >= order->least) {
 			int count = get_runs(order, true, runs);
 
 			if (count != -ENOSPC)
@@ -155,7 +168,7 @@ static int get_or_grow(const struct order *order, u64 *runs)
 	bool last_try = false;
 
 	while (!order->dirty_only && count == -ENOSPC) {
-		if (!arena_grow(order->unit)) {
+		if (!arena_grow(order->least)) {
 			if (last_try)
 				break;
 			/* Free address space may merely be in the wrong shape. */
@@ -186,13 +199,9 @@ u64 supply_get(const struct order *order)
 	for (int i = 1; i < count; i++)
 		shelf_put(order->shard, runs[i]);
 
-	if (kspan_run_state(run) == KSPAN_CLEAN && order->small_blocks &&
-	    __atomic_fetch_add(&recent_clean_pages, pages, __ATOMIC_RELAXED) >=
-	    BURST_PAGES)
-		run = revive_block(order->shard, run);
-
-	return keep_front(order->shard, run,
-			  min(order->wanted, pages - pages % order->unit));
+	if (kspan_run_state(run) == KSPAN_CLEAN && order->small_blocks)
+		run = back_with_huge_page(order->shard, run);
+	return keep_front(order->shard, run, min(order->wanted, pages));
 }
 
 unsigned long supply_take_at(const struct order *order, unsigned long first)
@@ -206,7 +215,7 @@ unsigned long supply_take_at(const struct order *order, unsigned long first)
 	while (used < count && end < wanted_end &&
 	       kspan_run_first(runs[used]) == end)
 		end = kspan_run_end(runs[used++]);
-	if (end - first < order->unit) {
+	if (end - first < order->least) {
 		used = 0;
 		end = first;
 	}

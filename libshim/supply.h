@@ -11,15 +11,15 @@
 /**
  * struct order - a need for pages
  * @shard: Who needs them.
- * @unit: The run must be a multiple of this long.
- * @wanted: Its best length, a multiple of @unit.
+ * @least: The shortest run that will do.
+ * @wanted: Its best length.
  * @ahead: Pages to fetch for later.
  * @small_blocks: They are for small blocks, so it is fine to fault them in.
  * @dirty_only: Fail rather than take fresh pages.
  */
 struct order {
 	unsigned int shard;
-	unsigned long unit;
+	unsigned long least;
 	unsigned long wanted;
 	unsigned long ahead;
 	bool small_blocks;
@@ -29,7 +29,7 @@ struct order {
 /* Returns zero if there is no memory. */
 u64 supply_get(const struct order *order);
 
-/* Takes from @unit to @wanted pages at @first. Returns how many, or zero. */
+/* Takes from @least to @wanted pages at @first. Returns how many, or zero. */
 unsigned long supply_take_at(const struct order *order, unsigned long first);
 
 /* To be called at each tick. */

@@ -8,15 +8,16 @@
 #include "mailbox.h"
 #include "meta.h"
 #include "os.h"
-#include "pages.h"
 #include "report.h"
+#include "span.h"
 #include "thread_cache.h"
+#include "tick.h"
 #include "tide.h"
 
 #define MIN_ORDER	4
 #define MAX_ORDER	14
 
-#define BATCH_BYTES	(64 * KiB)
+#define BATCH_BYTES	(32 * KiB)
 #define BATCH_BLOCKS	256UL
 #define FIRST_BYTES	(2 * KiB)
 
@@ -33,7 +34,14 @@
  */
 #define OWN_ROOM	(512 * KiB)
 #define MAX_ROOM	(4 * MiB)
-#define LENDABLE_ROOM	(24 * MiB)
+#define LENDABLE_ROOM	(32 * MiB)
+
+/* Short stacks absorb steady churn but no burst, so they may have more. */
+#define SHORT_STACK	31
+#define MAX_SHORT_ROOM	(12 * MiB)
+
+/* Refusals of room between two tries at making some. */
+#define SQUEEZE_EVERY	16
 
 static unsigned long lent_room;
 static struct meta_pool storage[MAX_ORDER + 1 - MIN_ORDER];
@@ -54,9 +62,14 @@ static unsigned long blocks_in(size_t bytes, unsigned int class)
 	return (u32)bytes / (u32)size_class_bytes(class);
 }
 
-static unsigned long batch_of(unsigned int class)
+static unsigned long batch_of(struct thread_cache *cache, unsigned int class)
 {
-	return clamp(blocks_in(BATCH_BYTES, class), 1, BATCH_BLOCKS);
+	struct bin *bin = &cache->bins[class];
+
+	if (unlikely(!bin->batch))
+		bin->batch = clamp(blocks_in(BATCH_BYTES, class), 1,
+				   BATCH_BLOCKS);
+	return bin->batch;
 }
 
 static size_t borrowed(size_t room)
@@ -132,23 +145,29 @@ static bool reserve_storage(struct thread_cache *cache, unsigned int class,
 	return true;
 }
 
-static bool has_room(const struct thread_cache *cache, size_t more)
+static bool has_room(const struct thread_cache *cache, size_t more,
+		     unsigned long blocks)
 {
 	size_t room = cache->room + more;
 
-	return room <= OWN_ROOM ||
-	       (room <= MAX_ROOM && READ_ONCE(lent_room) + more <= LENDABLE_ROOM);
+	if (room <= OWN_ROOM)
+		return true;
+	return room <= (blocks <= SHORT_STACK ? MAX_SHORT_ROOM : MAX_ROOM) &&
+	       (long)(READ_ONCE(lent_room) + more) <= (long)LENDABLE_ROOM;
 }
 
-/* Halves the next stack in turn, so that room follows need. */
-static void squeeze(struct thread_cache *cache, unsigned int spared)
+/* Halves the next stack in turn if it has not missed for a whole round. */
+static void squeeze(struct thread_cache *cache)
 {
-	unsigned int class = cache->victim;
+	unsigned int class = cache->victim / SQUEEZE_EVERY % NR_CLASSES;
 	unsigned long blocks;
 
-	cache->victim = (class + 1) % NR_CLASSES;
-	if (class == spared || !capacity(cache, class))
+	if (cache->victim++ % SQUEEZE_EVERY || !capacity(cache, class))
 		return;
+	if (cache->bins[class].missed) {
+		cache->bins[class].missed = false;
+		return;
+	}
 
 	blocks = capacity(cache, class) / 2;
 	give_oldest(cache, class,
@@ -161,13 +180,14 @@ static bool grow(struct thread_cache *cache, unsigned int class,
 {
 	unsigned long old = capacity(cache, class), blocks;
 
+	cache->bins[class].missed = true;
 	if (old >= most)
 		return false;
 
 	blocks = old ? 2 * old + 1 : clamp(blocks_in(FIRST_BYTES, class), 1,
 					   BIT(MIN_ORDER) - 1);
-	if (!has_room(cache, (blocks - old) * size_class_bytes(class))) {
-		squeeze(cache, class);
+	if (!has_room(cache, (blocks - old) * size_class_bytes(class), blocks)) {
+		squeeze(cache);
 		return false;
 	}
 	if (blocks >= BIT(MAX_ORDER) || !reserve_storage(cache, class, blocks))
@@ -190,11 +210,11 @@ static void publish(struct thread_cache *cache, unsigned int class)
 
 static void keep_time(struct thread_cache *cache)
 {
-	unsigned long tick = pages_tick();
+	unsigned long now = tick();
 
-	if (likely(!cache || tick == cache->tick))
+	if (likely(!cache || now == cache->tick))
 		return;
-	cache->tick = tick;
+	cache->tick = now;
 	for_each_class(class)
 		publish(cache, class);
 }
@@ -202,7 +222,7 @@ static void keep_time(struct thread_cache *cache)
 void *thread_cache_refill(struct thread_cache *cache, unsigned int class)
 {
 	unsigned int shard = cache ? cache->shard : 0;
-	unsigned long batch = batch_of(class), count;
+	unsigned long batch = cache ? batch_of(cache, class) : 1, count;
 	void *block = NULL, **bottom;
 
 	keep_time(cache);
@@ -264,6 +284,17 @@ static void follow_tide(struct thread_cache *cache, unsigned int shards)
 	tide_sweep(shards);
 }
 
+/*
+ * A thread's first block of a class is often one that its creator made for it,
+ * beside those for its siblings. Reusing that would share a cache line.
+ */
+static bool is_gift(const struct thread_cache *cache, unsigned int class,
+		    const void *block)
+{
+	return !cache->bins[class].batch &&
+	       entry_shard(block_entry(block)) != cache->shard;
+}
+
 void thread_cache_spill(struct thread_cache *cache, unsigned int class,
 			void *block)
 {
@@ -275,10 +306,11 @@ void thread_cache_spill(struct thread_cache *cache, unsigned int class,
 
 	keep_time(cache);
 	if (cache) {
-		unsigned long most = max(2 * batch_of(class) - 1,
+		bool gift = is_gift(cache, class, block);
+		unsigned long most = max(2 * batch_of(cache, class) - 1,
 					 cache->bins[class].fetched);
 
-		if (cache->depth || !grow(cache, class, most))
+		if (gift || cache->depth || !grow(cache, class, most))
 			shards = give_oldest(cache, class, (count + 1) / 2);
 	}
 	if (!cache || !stacks_push(&cache->stacks, class, block))
@@ -313,9 +345,9 @@ size_t thread_cache_bytes(const struct thread_cache *cache, unsigned int class)
 	return count < BIT(MAX_ORDER) ? count * size_class_bytes(class) : 0;
 }
 
-void thread_cache_sole_survivor(struct thread_cache *cache)
+void thread_cache_abandon(const struct thread_cache *cache)
 {
-	lent_room = cache ? borrowed(cache->room) : 0;
+	lent_room -= min(lent_room, borrowed(cache->room));
 }
 
 void thread_cache_each_lock(lock_visitor *visit)

@@ -50,12 +50,16 @@ static inline bool stacks_push(struct stacks *stacks, unsigned long class,
  * struct bin - what the slow paths know of one stack
  * @fetched: Blocks taken from the central cache and not given back, capped.
  * @published: Blocks that the ledger counts for this stack.
+ * @batch: Blocks in a full batch; zero until the stack is first used.
  * @order: Its storage has room for 2^order pointers.
+ * @missed: It has run dry or over since it was last asked to give up room.
  */
 struct bin {
 	u32 fetched;
 	u32 published;
+	u16 batch;
 	u8 order;
+	bool missed;
 };
 
 /**
@@ -96,8 +100,8 @@ void thread_cache_destroy(struct thread_cache *cache);
 /* May be called by any thread while @cache exists. */
 size_t thread_cache_bytes(const struct thread_cache *cache, unsigned int class);
 
-/* After fork, when @cache or none is all that is left. */
-void thread_cache_sole_survivor(struct thread_cache *cache);
+/* In the child of a fork, for a thread that was left behind. */
+void thread_cache_abandon(const struct thread_cache *cache);
 
 void thread_cache_each_lock(lock_visitor *visit);
 

@@ -3,10 +3,14 @@
 
 #include "mailbox.h"
 #include "meta.h"
+#include "os.h"
 #include "threads.h"
 
+/* Caches of this much room in all are kept warm for threads to come. */
+#define SPARE_ROOM (6 * MiB)
+
 /*
- * A thread's destructor frees its cache. One whose first call comes from the
+ * A thread's destructor gives up its cache. One whose first call comes from the
  * last round of destructors misses that, so each also holds @alive, a robust
  * mutex, and new threads look for one whose owner has died.
  */
@@ -19,6 +23,8 @@ struct thread {
 static struct {
 	struct lock lock;
 	struct list_head list;
+	struct list_head spares;
+	size_t spare_room;
 	unsigned int in_shard[NR_SHARDS];
 	unsigned int last_number;
 	struct meta_pool pool;
@@ -55,17 +61,46 @@ static void hold_alive(struct thread *thread)
 		pthread_mutex_destroy(&thread->alive);
 }
 
+static void destroy(struct thread *thread)
+{
+	thread_cache_destroy(&thread->cache);
+	meta_give(&threads.pool, thread);
+}
+
+/* An empty cache counts too, so that their number is bounded. */
+static size_t weight(const struct thread *thread)
+{
+	return thread->cache.room + SPARE_ROOM / 64;
+}
+
 /* The caller holds @thread->alive. */
 static void retire(struct thread *thread)
 {
+	bool spare;
+
 	lock_acquire(&threads.lock);
+	pthread_mutex_unlock(&thread->alive);
 	list_del(&thread->link);
 	threads.in_shard[thread->cache.shard]--;
+	spare = threads.spare_room + weight(thread) <= SPARE_ROOM;
+	if (spare) {
+		threads.spare_room += weight(thread);
+		list_add(&thread->link, &threads.spares);
+	}
 	lock_release(&threads.lock);
+	if (!spare)
+		destroy(thread);
+}
 
-	pthread_mutex_unlock(&thread->alive);
-	thread_cache_destroy(&thread->cache);
-	meta_give(&threads.pool, thread);
+static struct thread *pop_spare_locked(void)
+{
+	struct thread *spare = thread_of(threads.spares.next);
+
+	if (list_empty(&threads.spares))
+		return NULL;
+	list_del(&spare->link);
+	threads.spare_room -= weight(spare);
+	return spare;
 }
 
 /* Later destructors go straight to the central cache. */
@@ -80,6 +115,7 @@ static void on_thread_exit(void *thread)
 void threads_init(void)
 {
 	INIT_LIST_HEAD(&threads.list);
+	INIT_LIST_HEAD(&threads.spares);
 	threads.ready = !pthread_key_create(&threads.key, on_thread_exit);
 }
 
@@ -97,41 +133,44 @@ static struct thread *find_dead_locked(void)
 	return NULL;
 }
 
-static unsigned int join_shard_locked(void)
+static struct thread *new_thread_locked(void)
 {
-	unsigned int best = 0;
+	struct thread *thread;
+	unsigned int shard = 0;
 
-	for (unsigned int shard = 1; shard < NR_SHARDS; shard++)
-		if (threads.in_shard[shard] < threads.in_shard[best])
-			best = shard;
-	threads.in_shard[best]++;
-	WRITE_ONCE(mailbox->shards, max(shards_in_use(), best + 1));
-	return best;
+	thread = meta_take(&threads.pool, round_up(sizeof(*thread), CACHE_LINE));
+	if (!thread)
+		return NULL;
+
+	for (unsigned int other = 1; other < NR_SHARDS; other++)
+		if (threads.in_shard[other] < threads.in_shard[shard])
+			shard = other;
+	WRITE_ONCE(mailbox->shards, max(shards_in_use(), shard + 1));
+	memset(thread, 0, sizeof(*thread));
+	thread->cache.shard = shard;
+	return thread;
 }
 
 static noinline struct thread_cache *make_cache(void)
 {
 	struct thread *thread, *dead;
-	unsigned int number;
 
 	if (exiting || !threads.ready)
 		return NULL;
-	thread = meta_take(&threads.pool, round_up(sizeof(*thread), CACHE_LINE));
-	if (!thread)
-		return NULL;
 
-	/* A recycled cache keeps its number, which keeps them all small. */
-	number = thread->cache.number;
-	memset(thread, 0, sizeof(*thread));
-	hold_alive(thread);
 	lock_acquire(&threads.lock);
 	dead = find_dead_locked();
-	thread->cache.number = number ?: ++threads.last_number;
-	thread->cache.shard = join_shard_locked();
-	list_add(&thread->link, &threads.list);
+	thread = pop_spare_locked() ?: new_thread_locked();
+	if (thread) {
+		hold_alive(thread);
+		threads.in_shard[thread->cache.shard]++;
+		list_add(&thread->link, &threads.list);
+	}
 	lock_release(&threads.lock);
 	if (dead)
 		retire(dead);
+	if (!thread)
+		return NULL;
 
 	/* In this order, for pthread_setspecific() may allocate. */
 	my_stacks = &thread->cache.stacks;
@@ -147,9 +186,27 @@ struct thread_cache *my_cache(void)
 	return likely(thread) ? &thread->cache : make_cache();
 }
 
-unsigned int shards_in_use(void)
+void threads_flush_spares(void)
 {
-	return READ_ONCE(mailbox->shards);
+	struct thread *spare;
+
+	if (!threads.ready)
+		return;
+	do {
+		lock_acquire(&threads.lock);
+		spare = pop_spare_locked();
+		lock_release(&threads.lock);
+		if (spare)
+			destroy(spare);
+	} while (spare);
+}
+
+static void count_list(struct list_head *list, size_t bytes[NR_CLASSES])
+{
+	for (struct list_head *at = list->next; at != list; at = at->next)
+		for_each_class(class)
+			bytes[class] += thread_cache_bytes(&thread_of(at)->cache,
+							   class);
 }
 
 void threads_count_cached(size_t bytes[NR_CLASSES])
@@ -158,11 +215,8 @@ void threads_count_cached(size_t bytes[NR_CLASSES])
 		return;
 
 	lock_acquire(&threads.lock);
-	for (struct list_head *link = threads.list.next; link != &threads.list;
-	     link = link->next)
-		for_each_class(class)
-			bytes[class] += thread_cache_bytes(&thread_of(link)->cache,
-							   class);
+	count_list(&threads.list, bytes);
+	count_list(&threads.spares, bytes);
 	lock_release(&threads.lock);
 }
 
@@ -171,9 +225,15 @@ void threads_forget_others(void)
 {
 	struct thread *thread = me();
 
+	if (!threads.ready)
+		return;
+
+	for (struct list_head *at = threads.list.next; at != &threads.list;
+	     at = at->next)
+		if (thread_of(at) != thread)
+			thread_cache_abandon(&thread_of(at)->cache);
 	INIT_LIST_HEAD(&threads.list);
 	memset(threads.in_shard, 0, sizeof(threads.in_shard));
-	thread_cache_sole_survivor(thread ? &thread->cache : NULL);
 	if (thread) {
 		list_add(&thread->link, &threads.list);
 		threads.in_shard[thread->cache.shard] = 1;

@@ -21,8 +21,8 @@ void threads_init(void);
 /* The caller's cache, made if need be; NULL if it can have none. */
 struct thread_cache *my_cache(void);
 
-/* Shards from here on have never been used. */
-unsigned int shards_in_use(void);
+/* Empties the caches that threads have left behind. */
+void threads_flush_spares(void);
 
 /* Adds, by class, the bytes in all threads' caches. */
 void threads_count_cached(size_t bytes[NR_CLASSES]);
