@@ -4,6 +4,7 @@
 #define LIBSHIM_ARENA_H
 
 #include "lock.h"
+#include "uapi/kspan_uapi.h"
 
 unsigned long arena_mapped_pages(void);
 
@@ -16,13 +17,14 @@ bool arena_scarce(void);
 /* Unmaps the page cache's long spans. Returns whether there were any. */
 bool arena_shrink(void);
 
-/*
- * Moves held pages, without copying, to a new arena where they are followed by
- * clean ones, @pages in all. Returns their new first page, or zero.
- */
-unsigned long arena_move(unsigned long first, unsigned long end,
-			 unsigned long pages);
+/* Keeps the page cache's arenas in step with the mappings; the rest need it. */
+extern struct lock arena_lock;
 
-void arena_each_lock(lock_visitor *visit);
+/* Maps an arena and adds it. Returns its first page, or zero. */
+unsigned long arena_add(unsigned long pages, unsigned int flags);
+
+/* Tells the page cache of a mapping: KSPAN_ADD or KSPAN_REMOVE. */
+int arena_change(enum kspan_command command, unsigned int flags,
+		 unsigned long first, unsigned long pages);
 
 #endif /* LIBSHIM_ARENA_H */

@@ -49,6 +49,19 @@ static int ask_module(struct kspan_request *request)
 	return err;
 }
 
+static void leave_module_locked(void)
+{
+	device_abandon();
+	WRITE_ONCE(backend.kind, KSPAN_BACKEND_EMBEDDED);
+}
+
+void backend_leave_module(void)
+{
+	lock_acquire(&backend_lock);
+	leave_module_locked();
+	lock_release(&backend_lock);
+}
+
 /* ENXIO means that the heap which knew our arenas is gone. */
 static bool module_is_lost(int err)
 {
@@ -64,8 +77,7 @@ static int ask(struct kspan_request *request)
 		if (!module_is_lost(err))
 			return err;
 
-		device_abandon();
-		WRITE_ONCE(backend.kind, KSPAN_BACKEND_EMBEDDED);
+		leave_module_locked();
 		if (err == -ENOANSWER && request->command == KSPAN_PUT)
 			request->count = 0;
 	}
@@ -107,6 +119,22 @@ void backend_put(u64 *runs, unsigned int count)
 		.command = KSPAN_PUT,
 		.count = count,
 	}, runs);
+}
+
+void backend_put_margins(u64 run, unsigned long first, unsigned long end)
+{
+	enum kspan_state state = kspan_run_state(run);
+	unsigned int count = 0;
+	u64 margins[2];
+
+	if (kspan_run_first(run) < first)
+		margins[count++] = kspan_run(kspan_run_first(run),
+					     first - kspan_run_first(run),
+					     state);
+	if (kspan_run_end(run) > end)
+		margins[count++] = kspan_run(end, kspan_run_end(run) - end,
+					     state);
+	backend_put(margins, count);
 }
 
 void backend_query(void)

@@ -30,11 +30,17 @@ extern struct backend_state backend;
 
 void backend_init(enum kspan_backend wanted);
 
+/* Goes on with the embedded page cache, for good. */
+void backend_leave_module(void);
+
 /* Fills in @request.runs. Returns the number of runs done, or -errno. */
 int backend_request(struct kspan_request request, u64 *runs);
 
 /* Puts runs given in any order; reorders them. */
 void backend_put(u64 *runs, unsigned int count);
+
+/* Puts what @run has outside the pages from @first to @end. */
+void backend_put_margins(u64 run, unsigned long first, unsigned long end);
 
 /* Refreshes @backend, and has the module watch the shelf. */
 void backend_query(void);

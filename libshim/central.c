@@ -58,8 +58,9 @@ static struct span *add_span(unsigned int shard, unsigned int class,
 			     unsigned int blocks)
 {
 	struct central_list *list = &shards[shard].lists[class];
+	size_t has = tally_of(shard, class)->spans;
 	size_t bytes = max(blocks * size_class_bytes(class),
-			   tally_of(shard, class)->spans / 2);
+			   max(min(8 * has, 64 * KiB), has / 2));
 	struct span *span = parking_unpark(&list->parking, shard);
 
 	if (!span) {

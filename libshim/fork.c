@@ -43,7 +43,7 @@ static void each_lock(lock_visitor *visit)
 	for (unsigned int shard = 0; shard < locked_shards; shard++)
 		central_each_lock(shard, visit);
 	shelf_each_lock(visit);
-	arena_each_lock(visit);
+	visit(&arena_lock);
 	huge_each_lock(visit);
 	backend_each_lock(visit);
 	page_table_each_lock(visit);

@@ -115,58 +115,55 @@ void large_shrink(void *block, size_t size)
 					     KSPAN_DIRTY));
 }
 
-static bool extend(void *block, unsigned long least, unsigned long wanted)
+static bool extend(void *block, struct order order)
 {
 	unsigned long first = page_of(block), pages = length_of(block), added;
-	struct order order = {
-		.shard = shard_of(block),
-		.least = least - pages,
-		.wanted = wanted - pages,
-	};
 
 	/* If a block starts there, it is not worth a request. */
 	if (page_class(page_address(first + pages)) > CLASS_NONE)
 		return false;
 
+	/* Growing in place is cheap, so it need not claim as much ahead. */
+	order.wanted -= (order.wanted - order.least) / 2;
 	added = pages_get_at(&order, first + pages);
 	record(order.shard, first, pages + added);
 	return added;
 }
 
 /* Pages that are resident anyway beat fresh ones, even with a copy. */
-static void *move(void *block, unsigned long pages)
+static void *move(void *block, struct order order)
 {
-	unsigned long first = page_of(block), old_pages = length_of(block), to;
-	unsigned int shard = shard_of(block);
+	u64 old = kspan_run(page_of(block), length_of(block), KSPAN_DIRTY);
+	u64 new = get_run(order.shard, length_of(block) + order.wanted, true);
+	void *moved = page_address(kspan_run_first(new));
 
-	to = kspan_run_first(get_run(shard, pages, true));
-	if (to) {
-		memcpy(page_address(to), block, pages_to_bytes(old_pages));
+	if (new) {
+		memcpy(moved, block, large_size(block));
 		large_free(block);
 	} else {
-		erase(first);
-		to = pages_move(shard, kspan_run(first, old_pages, KSPAN_DIRTY),
-				pages);
+		erase(page_of(block));
+		new = pages_move(&order, old);
+		moved = page_address(kspan_run_first(new));
 	}
-
-	if (to)
-		record(shard, to, pages);
-	else
-		record(shard, first, old_pages);
-	return page_address(to);
+	record(order.shard, kspan_run_first(new ?: old),
+	       kspan_run_pages(new ?: old));
+	return moved;
 }
 
 void *large_grow(void *block, size_t size, size_t roomy)
 {
-	unsigned long least = bytes_to_pages(size);
-	unsigned long wanted = bytes_to_pages(min(roomy, MAX_BYTES));
+	struct order order = {
+		.shard = shard_of(block),
+		.least = bytes_to_pages(size) - length_of(block),
+		.wanted = bytes_to_pages(min(roomy, MAX_BYTES)) -
+			  length_of(block),
+	};
 
 	if (size > MAX_BYTES)
 		return NULL;
-	/* Growing in place is cheap, so it need not claim as much ahead. */
-	if (extend(block, least, least + (wanted - least) / 2))
+	if (extend(block, order))
 		return block;
-	return large_size(block) >= REMAP_BYTES ? move(block, wanted) : NULL;
+	return large_size(block) >= REMAP_BYTES ? move(block, order) : NULL;
 }
 
 void *large_find(const void *addr)

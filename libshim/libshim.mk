@@ -22,7 +22,8 @@ lib: $(BUILD)/lib/libshim.so $(BUILD)/lib/libshim.a ## Build libshim
 
 $(LIBSHIM_OBJECTS): $(BUILD)/obj/%.o: %.c libshim/libshim.mk
 	@mkdir -p $(@D)
-	$(CC) $(LIBSHIM_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+	$(CC) $(LIBSHIM_CFLAGS) $(CPPFLAGS) $(CFLAGS) -c -o $@ $< \
+		-MMD -MP -MT '$$(BUILD)/obj/$*.o'
 
 $(BUILD)/lib/$(LIBSHIM_SONAME): $(LIBSHIM_OBJECTS) libshim/libshim.map
 	@mkdir -p $(@D)

@@ -103,8 +103,8 @@ void *realloc_fast(void *block, size_t size)
 	size_t usable = size_class_bytes(class);
 	void *grown;
 
-	/* No small block, or no cache: checking mode has its own rules. */
-	if (unlikely(!my_stacks->bottom[class]))
+	/* Not a small block; or checking or sampling, which have own rules. */
+	if (unlikely(!alloc_stacks->bottom[class]))
 		return block ? realloc_slow(block, size) : malloc_fast(size);
 
 	if (likely(size && heap_fits(usable, size)))

@@ -15,10 +15,14 @@ static struct {
 	size_t left;
 } chunk = { .next = first_chunk, .left = sizeof(first_chunk) };
 
-static bool new_chunk(size_t bytes)
+static bool reserve_locked(size_t bytes)
 {
-	char *memory = os_map(NULL, bytes);
+	char *memory;
 
+	if (bytes <= chunk.left)
+		return true;
+	bytes = max(bytes, CHUNK_SIZE);
+	memory = os_map(NULL, bytes);
 	if (!memory)
 		return false;
 
@@ -29,6 +33,16 @@ static bool new_chunk(size_t bytes)
 	return true;
 }
 
+bool meta_reserve(size_t bytes)
+{
+	bool done;
+
+	lock_acquire(&chunk.lock);
+	done = reserve_locked(bytes);
+	lock_release(&chunk.lock);
+	return done;
+}
+
 void *meta_alloc(size_t bytes)
 {
 	struct kspan_ledger *ledger = &mailbox->ledger;
@@ -36,7 +50,7 @@ void *meta_alloc(size_t bytes)
 
 	bytes = round_up(bytes, CACHE_LINE);
 	lock_acquire(&chunk.lock);
-	if (bytes <= chunk.left || new_chunk(max(bytes, CHUNK_SIZE))) {
+	if (reserve_locked(bytes)) {
 		memory = chunk.next;
 		chunk.next += bytes;
 		chunk.left -= bytes;

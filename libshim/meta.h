@@ -10,6 +10,9 @@
 /* Zeroed, aligned to a cache line, and for good; or NULL. */
 void *meta_alloc(size_t bytes);
 
+/* Sees to it that the next @bytes need no more address space. */
+bool meta_reserve(size_t bytes);
+
 /* All zero is an empty pool. Every call gives the same size for one pool. */
 struct meta_pool {
 	struct lock lock;

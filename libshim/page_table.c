@@ -41,6 +41,12 @@ bool page_table_cover(unsigned long first, unsigned long end)
 	return true;
 }
 
+bool page_table_reserve(unsigned long pages)
+{
+	return meta_reserve((pages / LEAF_PAGES + 2) * sizeof(struct page_leaf) +
+			    (pages + 2 * TWIG_PAGES) * sizeof(unsigned long));
+}
+
 void page_table_set_class(unsigned long first, unsigned long end,
 			  unsigned int class)
 {

@@ -59,6 +59,9 @@ static inline unsigned long *page_entry(unsigned long page)
 /* Makes tables for a run that we now hold, and marks it CLASS_NONE. */
 bool page_table_cover(unsigned long first, unsigned long end);
 
+/* Makes room for the tables of a run that may lie anywhere. */
+bool page_table_reserve(unsigned long pages);
+
 void page_table_set_class(unsigned long first, unsigned long end,
 			  unsigned int class);
 void page_table_set_entries(unsigned long first, unsigned long end,

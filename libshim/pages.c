@@ -7,6 +7,7 @@
 #include "meta.h"
 #include "os.h"
 #include "pages.h"
+#include "remap.h"
 #include "shelf.h"
 
 /* A shard fetches ahead as much as it uses, within these bounds. */
@@ -82,16 +83,23 @@ unsigned long pages_get_at(struct order *order, unsigned long first)
 	return pages;
 }
 
-unsigned long pages_move(unsigned int shard, u64 run, unsigned long pages)
+u64 pages_move(struct order *order, u64 run)
 {
-	unsigned long added = pages - kspan_run_pages(run), first;
+	unsigned long pages = kspan_run_pages(run);
+	u64 moved;
 
-	if (!charge(shard, added))
+	if (!charge_order(order))
 		return 0;
-	first = arena_move(kspan_run_first(run), kspan_run_end(run), pages);
-	if (!first)
-		pages_uncharge(shard, added);
-	return first;
+
+	moved = remap_roomy(run, pages + order->wanted);
+	if (!moved) {
+		shelf_deliver_all();
+		arena_shrink();
+		moved = remap_tight(run, pages + order->least);
+	}
+	pages_uncharge(order->shard,
+		       pages + order->wanted - kspan_run_pages(moved ?: run));
+	return moved;
 }
 
 /* Nobody will drop pages while we sleep, so stay within the budget now. */

@@ -22,8 +22,8 @@ void pages_uncharge(unsigned int shard, unsigned long pages);
 /* Gets from @least to @wanted pages at @first. Returns how many, or zero. */
 unsigned long pages_get_at(struct order *order, unsigned long first);
 
-/* As arena_move(), to @pages in all. */
-unsigned long pages_move(unsigned int shard, u64 run, unsigned long pages);
+/* Moves @run and adds from @least to @wanted pages. Returns all, or zero. */
+u64 pages_move(struct order *order, u64 run);
 
 /* Pages that have been got and not put. */
 unsigned long pages_in_use(void);

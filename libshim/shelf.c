@@ -94,6 +94,24 @@ u64 shelf_take_at(unsigned int shard, unsigned long first, unsigned long least,
 	return taken;
 }
 
+u64 shelf_take_zeros_before(unsigned int shard, unsigned long end)
+{
+	struct shelf *shelf = &shelves[shard];
+	u64 *slots = slots_of(shard), taken = 0;
+
+	lock_acquire(&shelf->lock);
+	for (unsigned int i = 0; i < shelf->reach && !taken; i++) {
+		u64 run = READ_ONCE(slots[i]);
+
+		if (kspan_run_end(run) == end &&
+		    kspan_run_state(run) != KSPAN_DIRTY)
+			taken = cut_front(shelf, &slots[i], run,
+					  kspan_run_pages(run));
+	}
+	lock_release(&shelf->lock);
+	return taken;
+}
+
 static unsigned int clear(struct shelf *shelf, u64 *slots, u64 runs[SHELF_RUNS])
 {
 	unsigned int count = 0;

@@ -18,6 +18,9 @@ u64 shelf_take(unsigned int shard, unsigned long least, unsigned long wanted);
 u64 shelf_take_at(unsigned int shard, unsigned long first, unsigned long least,
 		  unsigned long wanted);
 
+/* The whole run that ends at @end, if it reads as zero. */
+u64 shelf_take_zeros_before(unsigned int shard, unsigned long end);
+
 /* Merges @run with its neighbours. A full shelf goes to the page cache. */
 void shelf_put(unsigned int shard, u64 run);
 

@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: MIT
-#include <stdlib.h>
-
 #include "mailbox.h"
 #include "pages.h"
 #include "report.h"
@@ -199,76 +197,90 @@ static bool is_streak(void *const *blocks, long step)
 {
 	unsigned long expected = (unsigned long)blocks[0], differences = 0;
 
-	if ((unsigned long)blocks[STREAK - 1] != expected + (STREAK - 1) * step)
-		return false;
 	for (int i = 0; i < STREAK; i++, expected += step)
 		differences |= (unsigned long)blocks[i] ^ expected;
 	return !differences;
 }
 
-/* Frees STREAK blocks at once if they are neighbours, the first at @index. */
-static bool give_streak(struct span *span, void *const *blocks,
-			unsigned long index)
+/* Marks blocks free; @bits is for word @i of the bitmap, and not zero. */
+static void mark_free(struct span *span, unsigned long i, u64 bits)
 {
-	long size = span->size;
-	u64 low, high;
+	u64 twice = span->free[i] & bits;
 
-	if (blocks[1] < blocks[0]) {
-		index -= STREAK - 1;
-		size = -size;
-	}
-	if (index >= span->blocks || index + STREAK > span->blocks ||
-	    !is_streak(blocks, size))
+	if (unlikely(twice))
+		reject(span, span->start + (i * 64 + __ffs(twice)) * span->size);
+	span->free[i] |= bits;
+	span->nonzero |= BIT(i);
+}
+
+/* One product gives the quotient, and shows a remainder. */
+static unsigned long index_at(const struct span *span, unsigned long offset)
+{
+	unsigned __int128 product = (unsigned __int128)offset * span->inverse;
+
+	if (unlikely((u64)product >= span->inverse))
+		reject(span, span->start + offset);
+	return product >> 64;
+}
+
+/* Frees the next STREAK blocks if they are neighbours, in either order. */
+static bool give_streak(struct span *span, void *const *blocks)
+{
+	char *first = blocks[0], *last = blocks[STREAK - 1];
+	long step = first < last ? span->size : -(long)span->size;
+	unsigned long index, shift;
+
+	if (last - first != (STREAK - 1) * step || !span_holds(span, first) ||
+	    !span_holds(span, last) || !is_streak(blocks, step))
 		return false;
 
-	low = (BIT(STREAK) - 1) << (index % 64);
-	high = (BIT(STREAK) - 1) >> 1 >> (63 - index % 64);
-	index /= 64;
-	if (span->free[index] & low || (high && span->free[index + 1] & high))
-		return false;
-	span->free[index] |= low;
-	span->nonzero |= BIT(index);
-	if (high) {
-		span->free[index + 1] |= high;
-		span->nonzero |= BIT(index + 1);
-	}
+	index = index_at(span, (first < last ? first : last) - span->start);
+	shift = index % 64;
+	mark_free(span, index / 64, (BIT(STREAK) - 1) << shift);
+	if (shift + STREAK > 64)
+		mark_free(span, index / 64 + 1, BIT(shift + STREAK - 64) - 1);
 	return true;
+}
+
+/* Frees @blocks for as long as they share one word of the bitmap. */
+static unsigned int give_word(struct span *span, void *const *blocks,
+			      unsigned int count)
+{
+	unsigned long index = index_at(span, (char *)blocks[0] - span->start);
+	unsigned long i = index / 64, skipped = i * 64 * span->size;
+	unsigned long start = (unsigned long)span->start + skipped;
+	unsigned long length = min(64UL * span->size, span->length - skipped);
+	u64 bits = BIT(index % 64);
+	unsigned int done;
+
+	for (done = 1; done < count; done++) {
+		unsigned long offset = (unsigned long)blocks[done] - start;
+
+		if (offset >= length)
+			break;
+		index = index_at(span, skipped + offset) % 64;
+		if (unlikely(bits >> index & 1))
+			reject(span, blocks[done]);
+		bits |= BIT(index);
+	}
+	mark_free(span, i, bits);
+	return done;
 }
 
 unsigned int span_give(struct span *span, void *const *blocks,
 		       unsigned int count)
 {
-	unsigned long start = (unsigned long)span->start, length = span->length;
-	unsigned long offset = (unsigned long)blocks[0] - start;
-	long reach = (STREAK - 1L) * span->size;
-	u64 inverse = span->inverse;
 	unsigned int done = 0;
-	u32 nonzero = 0;
 
-	if (unlikely(offset >= length))
+	if (unlikely(!span_holds(span, blocks[0])))
 		reject(span, blocks[0]);
 	do {
-		/* One product gives the quotient, and shows a remainder. */
-		unsigned __int128 product = (unsigned __int128)offset * inverse;
-		unsigned long index = product >> 64;
-		u64 *word = &span->free[index / 64], bit = BIT(index % 64);
-
-		if (unlikely((u64)product >= inverse || (*word & bit)))
-			reject(span, blocks[done]);
-
-		if (count - done >= STREAK &&
-		    labs(blocks[done + STREAK - 1] - blocks[done]) == reach &&
-		    give_streak(span, blocks + done, index)) {
+		if (count - done >= STREAK && give_streak(span, blocks + done))
 			done += STREAK;
-		} else {
-			*word |= bit;
-			nonzero |= BIT(index / 64);
-			done++;
-		}
-	} while (done < count &&
-		 (offset = (unsigned long)blocks[done] - start) < length);
+		else
+			done += give_word(span, blocks + done, count - done);
+	} while (done < count && span_holds(span, blocks[done]));
 
-	span->nonzero |= nonzero;
 	span->used -= done;
 	return done;
 }

@@ -105,23 +105,53 @@ static u64 revive_block(unsigned int shard, u64 run)
 	return maybe_resident(run, collapsed);
 }
 
+/* One call costs far less than a fault for each page. */
+static u64 populate(u64 run)
+{
+	os_advise(page_address(kspan_run_first(run)),
+		  pages_to_bytes(kspan_run_pages(run)), MADV_POPULATE_WRITE);
+	return maybe_resident(run, true);
+}
+
 /*
  * Small blocks are soon touched, but one may be freed sooner still, and that
  * withdraws the advice. So the fault is taken here.
  */
-static u64 back_with_huge_page(unsigned int shard, u64 run)
+static u64 fault_in(unsigned int shard, u64 run)
 {
 	unsigned long end = kspan_run_end(run);
-	bool burst = __atomic_fetch_add(&recent_clean_pages,
-					kspan_run_pages(run),
-					__ATOMIC_RELAXED) >= BURST_PAGES;
+	unsigned long earlier = __atomic_fetch_add(&recent_clean_pages,
+						   kspan_run_pages(run),
+						   __ATOMIC_RELAXED);
 
 	huge_advise(kspan_run_first(run), end);
 	if (huge_advised(end - 1))
 		WRITE_ONCE(*page_address(end - 1), 0);
-	else if (burst && huge_can_collapse())
+	else if (earlier >= BURST_PAGES && huge_can_collapse())
 		run = revive_block(shard, run);
+	else if (earlier)
+		run = populate(run);
 	return run;
+}
+
+/*
+ * The last large block left the rest of its 2 MiB on the shelf. If the clean
+ * @run follows that, start there, or every such remainder would be stranded.
+ */
+static u64 slide_back(const struct order *order, u64 run)
+{
+	unsigned long first = kspan_run_first(run), end = kspan_run_end(run);
+	u64 head = shelf_take_zeros_before(order->shard, first);
+	unsigned long needed;
+
+	if (!head)
+		return run;
+
+	first = kspan_run_first(head);
+	needed = round_up(first + order->wanted, KSPAN_BLOCK_PAGES);
+	needed = clamp(needed, kspan_run_first(run), end);
+	backend_put_margins(run, first, needed);
+	return kspan_run(first, needed - first, KSPAN_CLEAN);
 }
 
 static int get_runs(const struct order *order, bool dirty_only, u64 *runs)
@@ -189,19 +219,20 @@ u64 supply_get(const struct order *order)
 {
 	u64 runs[BATCH], run;
 	int count = get_or_grow(order, runs);
-	unsigned long pages;
 
 	if (count <= 0)
 		return 0;
 
 	run = runs[0];
-	pages = kspan_run_pages(run);
 	for (int i = 1; i < count; i++)
 		shelf_put(order->shard, runs[i]);
 
-	if (kspan_run_state(run) == KSPAN_CLEAN && order->small_blocks)
-		run = back_with_huge_page(order->shard, run);
-	return keep_front(order->shard, run, min(order->wanted, pages));
+	if (kspan_run_state(run) == KSPAN_CLEAN)
+		run = order->small_blocks ?
+		      fault_in(order->shard, run) :
+		      slide_back(order, run);
+	return keep_front(order->shard, run,
+			  min(order->wanted, kspan_run_pages(run)));
 }
 
 unsigned long supply_take_at(const struct order *order, unsigned long first)

@@ -15,7 +15,7 @@
 #include "tide.h"
 
 #define MIN_ORDER	4
-#define MAX_ORDER	14
+#define MAX_ORDER	17
 
 #define BATCH_BYTES	(32 * KiB)
 #define BATCH_BLOCKS	256UL
@@ -33,12 +33,14 @@
  * idle threads can keep. Room beyond a thread's own is lent by the process.
  */
 #define OWN_ROOM	(512 * KiB)
-#define MAX_ROOM	(4 * MiB)
+#define MAX_ROOM	(12 * MiB)
 #define LENDABLE_ROOM	(32 * MiB)
 
-/* Short stacks absorb steady churn but no burst, so they may have more. */
-#define SHORT_STACK	31
-#define MAX_SHORT_ROOM	(12 * MiB)
+/* Frees that need more room than this, with no refill between, are a burst. */
+#define MAX_FREE_RUN	(1 * MiB)
+
+/* Slow calls between two looks at the clock. */
+#define CLOCK_EVERY	8
 
 /* Refusals of room between two tries at making some. */
 #define SQUEEZE_EVERY	16
@@ -145,14 +147,13 @@ static bool reserve_storage(struct thread_cache *cache, unsigned int class,
 	return true;
 }
 
-static bool has_room(const struct thread_cache *cache, size_t more,
-		     unsigned long blocks)
+static bool has_room(const struct thread_cache *cache, size_t more)
 {
 	size_t room = cache->room + more;
 
 	if (room <= OWN_ROOM)
 		return true;
-	return room <= (blocks <= SHORT_STACK ? MAX_SHORT_ROOM : MAX_ROOM) &&
+	return room <= MAX_ROOM &&
 	       (long)(READ_ONCE(lent_room) + more) <= (long)LENDABLE_ROOM;
 }
 
@@ -186,7 +187,7 @@ static bool grow(struct thread_cache *cache, unsigned int class,
 
 	blocks = old ? 2 * old + 1 : clamp(blocks_in(FIRST_BYTES, class), 1,
 					   BIT(MIN_ORDER) - 1);
-	if (!has_room(cache, (blocks - old) * size_class_bytes(class), blocks)) {
+	if (!has_room(cache, (blocks - old) * size_class_bytes(class))) {
 		squeeze(cache);
 		return false;
 	}
@@ -210,8 +211,11 @@ static void publish(struct thread_cache *cache, unsigned int class)
 
 static void keep_time(struct thread_cache *cache)
 {
-	unsigned long now = tick();
+	unsigned long now;
 
+	if (cache && likely(cache->slow_calls++ % CLOCK_EVERY))
+		return;
+	now = tick();
 	if (likely(!cache || now == cache->tick))
 		return;
 	cache->tick = now;
@@ -226,15 +230,18 @@ void *thread_cache_refill(struct thread_cache *cache, unsigned int class)
 	void *block = NULL, **bottom;
 
 	keep_time(cache);
-	if (cache)
-		grow(cache, class, 2 * batch - 1);
+	if (cache) {
+		cache->free_run = 0;
+		grow(cache, class, max(2 * batch - 1,
+				       cache->bins[class].fetched / 4));
+	}
 	if (!cache || !capacity(cache, class)) {
 		central_take(shard, class, &block + 1, 1);
 		tide_rise(shard);
 		return block;
 	}
 
-	batch = min(batch, (capacity(cache, class) + 1) / 2);
+	batch = min(BATCH_BLOCKS, (capacity(cache, class) + 1) / 2);
 	bottom = cache->stacks.bottom[class];
 	count = central_take(shard, class, bottom + 1 + batch, batch);
 	if (count < batch)
@@ -295,6 +302,20 @@ static bool is_gift(const struct thread_cache *cache, unsigned int class,
 	       entry_shard(block_entry(block)) != cache->shard;
 }
 
+static bool grow_for(struct thread_cache *cache, unsigned int class,
+		     const void *block)
+{
+	bool gift = is_gift(cache, class, block);
+	unsigned long batch = batch_of(cache, class);
+	size_t room = cache->room;
+
+	if (gift || cache->depth || cache->free_run >= MAX_FREE_RUN ||
+	    !grow(cache, class, max(2 * batch - 1, cache->bins[class].fetched)))
+		return false;
+	cache->free_run += cache->room - room;
+	return true;
+}
+
 void thread_cache_spill(struct thread_cache *cache, unsigned int class,
 			void *block)
 {
@@ -305,14 +326,8 @@ void thread_cache_spill(struct thread_cache *cache, unsigned int class,
 		report_fatal("double free of %p", block);
 
 	keep_time(cache);
-	if (cache) {
-		bool gift = is_gift(cache, class, block);
-		unsigned long most = max(2 * batch_of(cache, class) - 1,
-					 cache->bins[class].fetched);
-
-		if (gift || cache->depth || !grow(cache, class, most))
-			shards = give_oldest(cache, class, (count + 1) / 2);
-	}
+	if (cache && !grow_for(cache, class, block))
+		shards = give_oldest(cache, class, (count + 1) / 2);
 	if (!cache || !stacks_push(&cache->stacks, class, block))
 		shards |= central_give(class, &block, 1);
 	if (shards)

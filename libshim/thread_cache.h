@@ -69,7 +69,9 @@ struct bin {
  * @number: From 1 up, unique among live threads, and reused.
  * @depth: The tide's, when this thread last looked.
  * @victim: The class that is next to give up room.
+ * @slow_calls: A count that may wrap.
  * @room: Bytes that the stacks would hold if all were full.
+ * @free_run: Room gained by overflowing since a stack last ran dry.
  * @tick: When it last updated the ledger.
  * @bins: By class.
  */
@@ -79,7 +81,9 @@ struct thread_cache {
 	unsigned int number;
 	unsigned int depth;
 	unsigned int victim;
+	unsigned int slow_calls;
 	size_t room;
+	size_t free_run;
 	unsigned long tick;
 	struct bin bins[NR_CLASSES];
 };

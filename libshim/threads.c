@@ -136,7 +136,7 @@ static struct thread *find_dead_locked(void)
 static struct thread *new_thread_locked(void)
 {
 	struct thread *thread;
-	unsigned int shard = 0;
+	unsigned int shard = 0, number;
 
 	thread = meta_take(&threads.pool, round_up(sizeof(*thread), CACHE_LINE));
 	if (!thread)
@@ -146,7 +146,10 @@ static struct thread *new_thread_locked(void)
 		if (threads.in_shard[other] < threads.in_shard[shard])
 			shard = other;
 	WRITE_ONCE(mailbox->shards, max(shards_in_use(), shard + 1));
+	/* A recycled cache keeps its number, which keeps them all small. */
+	number = thread->cache.number ?: ++threads.last_number;
 	memset(thread, 0, sizeof(*thread));
+	thread->cache.number = number;
 	thread->cache.shard = shard;
 	return thread;
 }

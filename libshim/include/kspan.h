@@ -81,6 +81,8 @@ KSPAN_API size_t kspan_set_limit(size_t bytes);
  * Called, with no lock held, when @size bytes cannot be had. It may free
  * memory or raise the limit. Nonzero means try again, which calls it again on
  * failure; 0 lets the allocation fail. Its own allocations do not re-enter it.
+ * As for a signal handler, variables that it changes must be volatile or
+ * atomic: compilers assume that malloc() calls nothing in the program.
  */
 typedef int (*kspan_oom_handler)(size_t size);
 
