@@ -33,11 +33,12 @@
  * idle threads can keep. Room beyond a thread's own is lent by the process.
  */
 #define OWN_ROOM	(512 * KiB)
-#define MAX_ROOM	(12 * MiB)
-#define LENDABLE_ROOM	(32 * MiB)
+#define USUAL_ROOM	(12 * MiB)
+#define MAX_ROOM	(24 * MiB)	/* with twice as much in use */
+#define LENDABLE_ROOM	(48 * MiB)
 
 /* Frees that need more room than this, with no refill between, are a burst. */
-#define MAX_FREE_RUN	(1 * MiB)
+#define MAX_FREE_RUN	(2 * MiB)
 
 /* Slow calls between two looks at the clock. */
 #define CLOCK_EVERY	8
@@ -153,7 +154,8 @@ static bool has_room(const struct thread_cache *cache, size_t more)
 
 	if (room <= OWN_ROOM)
 		return true;
-	return room <= MAX_ROOM &&
+	return room <= clamp(central_out(cache->shard) / 2, USUAL_ROOM,
+			     MAX_ROOM) &&
 	       (long)(READ_ONCE(lent_room) + more) <= (long)LENDABLE_ROOM;
 }
 
