@@ -10,6 +10,7 @@
 #include "kmod/demand.h"
 #include "kmod/params.h"
 #include "kmod/reclaim.h"
+#include "kmod/visit.h"
 #include "kmod/watch.h"
 
 /* Less than this is worth neither a pass nor a visit. */
@@ -24,14 +25,48 @@
 /* So many of a process's threads speak for all. */
 #define MAX_THREADS	64
 
+/* With this much due and not yet dropped, the worker needs help. */
+#define MAX_BACKLOG	(48 * KSPAN_BLOCK_PAGES)
+
 /* The pause after a search for donors, as a multiple of its length. */
 #define SEARCH_PAUSE	16
 
 static void meet_demand(struct work_struct *work);
 static DECLARE_DELAYED_WORK(demand_work, meet_demand);
 
-/* Growth that no donor has made up for yet. The worker's own. */
+/*
+ * Growth that no donor has made up for yet, and the heap that it is all from,
+ * if there is one: only compared, to keep it from giving to itself. These are
+ * the worker's own.
+ */
 static unsigned long owed;
+static const struct heap *owed_to;
+
+/* The counted donor with most left to drop, while the worker is behind. */
+static struct heap *laggard;
+
+static void set_laggard(struct heap *heap)
+{
+	heap = xchg(&laggard, heap ? heap_get(heap) : NULL);
+	if (heap)
+		heap_put(heap);
+}
+
+void demand_help(struct heap *asker, unsigned long pages)
+{
+	struct heap *heap = READ_ONCE(laggard) ? xchg(&laggard, NULL) : NULL;
+	struct visit visit;
+
+	if (!heap)
+		return;
+	if (heap != asker && !visit_begin(&visit, heap, VISITOR_GENTLE)) {
+		visit_drop_some(&visit, pages);
+		if (visit.cut_short)
+			set_laggard(heap);
+		visit_end(&visit);
+	}
+	heap_put(heap);
+}
 
 void demand_notice(struct heap *heap)
 {
@@ -61,10 +96,11 @@ static bool follow_growth(struct heap *heap)
 	growth = min(growth, heap->pages.demand);
 	heap->demand_base = resident;
 	heap->pages.demand -= growth;
-	owed += growth;
-
-	if (growth)
+	if (growth) {
+		owed_to = !owed || owed_to == heap ? heap : NULL;
+		owed += growth;
 		heap->grew_at = jiffies;
+	}
 	growing = time_before(jiffies,
 			      heap->grew_at + msecs_to_jiffies(PATIENCE_MS));
 	if (!growing) {
@@ -102,9 +138,27 @@ static bool owner_is_busy(struct heap *heap)
 				    msecs_to_jiffies(BUSY_MS));
 }
 
-static bool is_large(struct heap *heap)
+static bool may_give(struct heap *heap)
 {
-	return heap_resident(heap) >= MIN_PAGES;
+	return heap != owed_to && heap_resident(heap) >= MIN_PAGES;
+}
+
+static void find_laggard(struct list_head *pass)
+{
+	unsigned long backlog = 0, most = 0;
+	struct heap *heap, *worst = NULL;
+
+	list_for_each_entry(heap, pass, pass) {
+		unsigned long due = min(data_race(heap->pages.age.due),
+					heap_resident(heap));
+
+		backlog += due;
+		if (due > most) {
+			most = due;
+			worst = heap;
+		}
+	}
+	set_laggard(CAN_ZAP && backlog > MAX_BACKLOG ? worst : NULL);
 }
 
 /* Longest idle first. Returns the nanoseconds that went to no purpose. */
@@ -114,7 +168,7 @@ static u64 take_from_idle(void)
 	struct list_head pass;
 	struct heap *heap;
 
-	pass_begin(&pass, is_large);
+	pass_begin(&pass, may_give);
 	list_for_each_entry(heap, &pass, pass) {
 		heap->rank = owner_is_busy(heap) ? ULONG_MAX :
 						   READ_ONCE(heap->active_at);
@@ -133,6 +187,7 @@ static u64 take_from_idle(void)
 			useful += ktime_get_ns() - before;
 		owed -= taken;
 	}
+	find_laggard(&pass);
 	pass_end(&pass);
 	return ktime_get_ns() - start - useful;
 }
@@ -158,14 +213,17 @@ static void meet_demand(struct work_struct *work)
 	if (owed >= MIN_PAGES && READ_ONCE(kspan_params.reclaim))
 		search_ns = take_from_idle();
 
-	if (growing)
+	if (growing) {
 		queue_delayed_work(watch_queue, &demand_work,
 				   pause_after(search_ns));
-	else
+	} else {
 		owed = 0;
+		set_laggard(NULL);
+	}
 }
 
 void demand_exit(void)
 {
 	cancel_delayed_work_sync(&demand_work);
+	set_laggard(NULL);
 }

@@ -8,6 +8,12 @@
 /* Call after each request, with the heap locked and watched. */
 void demand_notice(struct heap *heap);
 
+/*
+ * If the worker has fallen behind, has a process that took @pages of fresh
+ * memory drop as many itself. Call with no heap or mmap lock held.
+ */
+void demand_help(struct heap *asker, unsigned long pages);
+
 void demand_exit(void);
 
 #endif /* KSPAN_DEMAND_H */

@@ -53,8 +53,12 @@ static bool begin(struct visit *visit, struct heap *heap)
 
 static void end(struct visit *visit)
 {
-	if (visit->unfinished)
+	if (visit->cut_short) {
+		WRITE_ONCE(visit->heap->hurried, true);
+		mod_delayed_work(watch_queue, &catch_up_work, 0);
+	} else if (visit->unfinished) {
 		reclaim_hurry(visit->heap);
+	}
 	visit_end(visit);
 }
 

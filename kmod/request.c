@@ -232,6 +232,9 @@ int request_serve(struct heap *heap, struct kspan_request __user *user)
 	err = serve(heap, &request, runs, err);
 	if (err == -EDQUOT || err == -E2BIG)
 		event_add(EVENT_OVER_LIMIT, 1);
+	if (request.command == KSPAN_GET && request.done &&
+	    kspan_run_state(runs[0]) == KSPAN_CLEAN)
+		demand_help(heap, kspan_run_pages(runs[0]));
 
 	request.traits = TRAITS;
 	if (request.command != KSPAN_PUT && request.done &&

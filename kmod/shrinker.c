@@ -74,7 +74,7 @@ static unsigned long shrink_heap(struct heap *heap, unsigned long pages)
 	mutex_unlock(&heap->lock);
 
 	/* After a fork it takes a fault to reach the shelf. */
-	if (visit.unfinished)
+	if (visit.unfinished || visit.cut_short)
 		reclaim_hurry(heap);
 	visit_end(&visit);
 

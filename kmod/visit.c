@@ -117,7 +117,7 @@ static unsigned long drop_step(struct heap *heap)
 	return end - first;
 }
 
-unsigned long visit_drop(struct visit *visit)
+unsigned long visit_drop_some(struct visit *visit, unsigned long most)
 {
 	unsigned long deadline = jiffies + msecs_to_jiffies(SLICE_MS);
 	struct heap *heap = visit->heap;
@@ -130,9 +130,9 @@ unsigned long visit_drop(struct visit *visit)
 		due = heap->pages.age.due;
 		heap_unlock(heap);
 
-		if (due && (time_after(jiffies, deadline) ||
+		if (due && (dropped >= most || time_after(jiffies, deadline) ||
 			    mmap_lock_is_contended(heap->mm))) {
-			visit->unfinished = true;
+			visit->cut_short = true;
 			break;
 		}
 		cond_resched();

@@ -20,12 +20,14 @@ enum visitor {
  * struct visit - a visit in progress
  * @heap: Its reference is the caller's.
  * @mailbox: The heap's, as it was at the start.
- * @unfinished: Work is left that another visit could do.
+ * @unfinished: Something was out of reach that a later visit may get.
+ * @cut_short: Pages are still due, and another visit can go straight on.
  */
 struct visit {
 	struct heap *heap;
 	struct remote_mailbox mailbox;
 	bool unfinished;
+	bool cut_short;
 };
 
 /* Fails with -ESRCH if the owner is gone, -EAGAIN or -EINTR. */
@@ -35,7 +37,12 @@ void visit_end(struct visit *visit);
 /* Locks a live heap with enough stock for one put or one eviction. */
 bool visit_lock_stocked(struct visit *visit);
 
-/* Drops pages that are due, for a short while. Returns how many. */
-unsigned long visit_drop(struct visit *visit);
+/* Drops pages that are due, up to about @most or for a short while. */
+unsigned long visit_drop_some(struct visit *visit, unsigned long most);
+
+static inline unsigned long visit_drop(struct visit *visit)
+{
+	return visit_drop_some(visit, ULONG_MAX);
+}
 
 #endif /* KSPAN_VISIT_H */
