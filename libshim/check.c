@@ -62,8 +62,10 @@ bool check_covers(const void *block)
 /* The link to the record of @start, or the NULL that ends its chain. */
 static struct record **link_to(const void *start)
 {
-	uint64_t hash = (uintptr_t)start * 0x9e3779b97f4a7c15ULL;
-	struct record **link = &table[hash >> (64 - table_bits)];
+	/* Only the page is scattered, so neighbours share a cache line. */
+	uint64_t page = page_of(start) * 0x9e3779b97f4a7c15ULL;
+	size_t slot = (page >> 32) + (uintptr_t)start / (2 * GUARD_MIN);
+	struct record **link = &table[slot & (BIT(table_bits) - 1)];
 
 	while (*link && (*link)->block.start != start)
 		link = &(*link)->chain;
