@@ -121,6 +121,61 @@ private:
 };
 
 /*
+ * Blocks are published from the start, so that any member may free them. The
+ * handle has one address in every member, so a container may lie in the heap.
+ */
+class shared_source {
+public:
+	shared_source(kspan_shared *heap) noexcept : heap_(heap) {}
+
+	void *allocate(std::size_t size, std::size_t alignment) const noexcept
+	{
+		return kspan_shared_alloc_published(heap_, alignment, size);
+	}
+
+	void deallocate(void *block, std::size_t, std::size_t) const noexcept
+	{
+		kspan_shared_free(heap_, block);
+	}
+
+	const void *id() const noexcept { return heap_; }
+
+private:
+	kspan_shared *heap_;
+};
+
+/* What new is to the process heap. An aggregate is initialised with braces. */
+template <class T, class Source, class... Args>
+[[nodiscard]] T *create(const Source &source, Args &&...args)
+{
+	auto give_back = [&source](void *memory) {
+		source.deallocate(memory, sizeof(T), alignof(T));
+	};
+	std::unique_ptr<void, decltype(give_back)> memory(
+		detail::or_bad_alloc(source.allocate(sizeof(T), alignof(T))),
+		give_back);
+	T *object;
+
+	if constexpr (std::is_constructible_v<T, Args...>)
+		object = ::new (memory.get()) T(std::forward<Args>(args)...);
+	else
+		object = ::new (memory.get()) T{ std::forward<Args>(args)... };
+	(void)memory.release();
+	return object;
+}
+
+/* @object is null, or has the very type that it was created with. */
+template <class T, class Source>
+void destroy(const Source &source, T *object) noexcept
+{
+	if (!object)
+		return;
+	object->~T();
+	source.deallocate(const_cast<std::remove_cv_t<T> *>(object), sizeof(T),
+			  alignof(T));
+}
+
+/*
  * As with std::pmr, a container keeps its allocator when it is assigned to, so
  * its elements never come to lie in another heap than it began with. A swap
  * takes the allocator along, as that is the only way to make it well defined.
@@ -203,10 +258,12 @@ private:
 template <class T> using allocator = basic_allocator<T, heap_source>;
 template <class T> using pool_allocator = basic_allocator<T, pool_source>;
 template <class T> using region_allocator = basic_allocator<T, region_source>;
+template <class T> using shared_allocator = basic_allocator<T, shared_source>;
 
 using heap_resource = basic_resource<heap_source>;
 using pool_resource = basic_resource<pool_source>;
 using region_resource = basic_resource<region_source>;
+using shared_resource = basic_resource<shared_source>;
 
 /* Owns a pool of untyped objects. */
 class pool {
@@ -272,19 +329,8 @@ public:
 
 	template <class... Args> [[nodiscard]] T *create(Args &&...args)
 	{
-		std::unique_ptr<void, give_back> memory(
-			detail::or_bad_alloc(kspan_pool_alloc(pool_)),
-			give_back{ pool_ });
-		T *object;
-
-		if constexpr (std::is_constructible_v<T, Args...>)
-			object = ::new (memory.get())
-				T(std::forward<Args>(args)...);
-		else
-			object = ::new (memory.get())
-				T{ std::forward<Args>(args)... };
-		(void)memory.release();
-		return object;
+		return kspan::create<T>(source{ pool_ },
+					std::forward<Args>(args)...);
 	}
 
 	template <class... Args> unique_ptr make_unique(Args &&...args)
@@ -296,22 +342,23 @@ public:
 	/* Objects may own each other, and ~object_pool() reaches them all. */
 	void destroy(T *object) noexcept
 	{
-		if (!object ||
-		    (!std::is_trivially_destructible_v<T> && closing_))
-			return;
-		object->~T();
-		kspan_pool_free(pool_,
-				const_cast<std::remove_cv_t<T> *>(object));
+		if (std::is_trivially_destructible_v<T> || !closing_)
+			kspan::destroy(source{ pool_ }, object);
 	}
 
 private:
-	/* For when a constructor throws. */
-	struct give_back {
+	/* Unlike pool_source, it knows that every request fits. */
+	struct source {
 		kspan_pool *pool;
 
-		void operator()(void *memory) const noexcept
+		void *allocate(std::size_t, std::size_t) const
 		{
-			kspan_pool_free(pool, memory);
+			return kspan_pool_alloc(pool);
+		}
+
+		void deallocate(void *object, std::size_t, std::size_t) const
+		{
+			kspan_pool_free(pool, object);
 		}
 	};
 
