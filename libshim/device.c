@@ -6,9 +6,6 @@
 #include "os.h"
 #include "size_class.h"
 
-/* Clear of the numbers that programs expect open() to give them. */
-#define FIRST_OWN_FD 200
-
 static void *doorbell;
 static long ioctl_fd = -1;
 

@@ -3,9 +3,7 @@
  * Start-up, exit and fork. The module copies its side of the heap in any kind
  * of fork, so all that is left here is not to copy a lock that is held.
  */
-#include <kspan.h>
 #include <pthread.h>
-#include <unistd.h>
 
 #include "arena.h"
 #include "backend.h"
@@ -19,8 +17,8 @@
 #include "pool.h"
 #include "profile_auto.h"
 #include "profile_table.h"
-#include "settings.h"
 #include "shelf.h"
+#include "summary.h"
 #include "threads.h"
 
 /*
@@ -94,11 +92,11 @@ static __attribute__((constructor(101))) void at_start(void)
 	heap_init();
 	pthread_atfork(before_fork, in_parent, in_child);
 	profile_at_start();
+	summary_at_start();
 }
 
 static __attribute__((destructor(101))) void at_exit(void)
 {
 	profile_at_exit();
-	if (settings()->stats)
-		kspan_print_stats(STDERR_FILENO);
+	summary_at_exit();
 }

@@ -18,6 +18,9 @@
 
 #define BLOCK_SIZE	(KSPAN_BLOCK_PAGES * KSPAN_PAGE_SIZE)
 
+/* Clear of the numbers that programs expect open() to give them. */
+#define FIRST_OWN_FD 200
+
 /* glibc's headers learn of this one after 2.36. */
 #ifndef MADV_COLLAPSE
 #define MADV_COLLAPSE	25
