@@ -1,11 +1,20 @@
 # SPDX-License-Identifier: MIT
 
+# The newest heading of the changelog is the one place that has the version.
+VERSION		:= $(shell sed -n '/^\#\# /{s/^...\([^ ]*\).*/\1/p;q}' CHANGELOG.md)
+
 PREFIX		?= /usr/local
+BINDIR		?= $(PREFIX)/bin
 LIBDIR		?= $(PREFIX)/lib
 INCLUDEDIR	?= $(PREFIX)/include
+DATADIR		?= $(PREFIX)/share
 
-.PHONY: install
-install: lib ## Install under PREFIX=/usr/local, staged in DESTDIR=
-	install -d $(DESTDIR)$(LIBDIR) $(DESTDIR)$(INCLUDEDIR)
-	cp -P --remove-destination $(BUILD)/lib/libshim.* $(DESTDIR)$(LIBDIR)
-	install -m 644 libshim/include/* $(DESTDIR)$(INCLUDEDIR)
+DIST_SETTINGS = $(foreach name,DESTDIR PREFIX BINDIR LIBDIR INCLUDEDIR DATADIR \
+	VERSION LIBSHIM_SONAME,$(name)='$($(name))')
+
+.PHONY: install uninstall
+install: lib $(BUILD)/bin/kspan ## Install under PREFIX=/usr/local, staged in DESTDIR=
+	@$(DIST_SETTINGS) tools/dist/files install
+
+uninstall: ## Remove what "make install" put there
+	@$(DIST_SETTINGS) tools/dist/files uninstall

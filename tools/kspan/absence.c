@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "absence.h"
+#include "command.h"
+#include "uapi/kspan_uapi.h"
+
+static enum absence search_maps(FILE *maps)
+{
+	enum absence found = NOT_ON_LIBSHIM;
+	char *line = NULL;
+	size_t size = 0;
+
+	while (found != ATTACHED && getline(&line, &size, maps) > 0) {
+		if (strstr(line, " " KSPAN_DEVICE))
+			found = ATTACHED;
+		else if (strstr(line, "/libshim.so"))
+			found = DETACHED;
+	}
+	free(line);
+	return found;
+}
+
+enum absence absence_of(pid_t pid)
+{
+	enum absence found;
+	char path[64];
+	FILE *maps;
+
+	snprintf(path, sizeof(path), "/proc/%d/maps", pid);
+	maps = fopen(path, "re");
+	if (!maps)
+		return errno == EACCES ? FORBIDDEN : GONE;
+	found = search_maps(maps);
+	fclose(maps);
+
+	snprintf(path, sizeof(path), "/proc/%d/root" KSPAN_DEVICE, pid);
+	if (found == DETACHED && access(path, F_OK) && errno == ENOENT)
+		return NO_DEVICE;
+	return found;
+}
+
+const char *absence_text(enum absence absence)
+{
+	static const char *const texts[] = {
+		[ATTACHED] = "is not listed: is that the id of a thread?",
+		[GONE] = "does not exist",
+		[FORBIDDEN] = "belongs to another user",
+		[NOT_ON_LIBSHIM] = "does not run on libshim; see kspan run",
+		[NO_DEVICE] = "is on the embedded back end: it sees no "
+			      KSPAN_DEVICE,
+		[DETACHED] = "is on the embedded back end",
+	};
+
+	return texts[absence];
+}

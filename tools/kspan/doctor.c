@@ -1,0 +1,266 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "absence.h"
+#include "command.h"
+#include "library.h"
+#include "libshim/parse.h"
+#include "text.h"
+#include "uapi/kspan_uapi.h"
+
+#define THP		"/sys/kernel/mm/transparent_hugepage/enabled"
+#define RECLAIM		"/sys/module/kspan/parameters/reclaim"
+#define SECURE_BOOT	"/sys/firmware/efi/efivars/SecureBoot-8be4df61-*"
+
+#define MOST_LISTED	10
+
+static bool any_problem;
+
+#define finding(verdict, topic, fmt, ...) \
+	printf("%-8s%-12s" fmt "\n", verdict, topic, ##__VA_ARGS__)
+#define good(...)	finding("ok", __VA_ARGS__)
+#define note(...)	finding("note", __VA_ARGS__)
+#define problem(...)	(any_problem = true, finding("PROBLEM", __VA_ARGS__))
+#define advise(...)	finding("", "", __VA_ARGS__)
+
+static bool exists(const char *pattern)
+{
+	glob_t found;
+	bool any = !glob(pattern, GLOB_BRACE, NULL, &found);
+
+	globfree(&found);
+	return any;
+}
+
+/* The start of a file, valid until the next call; all zero if unreadable. */
+static const char *head_of(const char *pattern)
+{
+	static char text[128];
+	FILE *file = NULL;
+	glob_t found;
+
+	memset(text, 0, sizeof(text));
+	if (!glob(pattern, 0, NULL, &found))
+		file = fopen(found.gl_pathv[0], "re");
+	globfree(&found);
+	if (file) {
+		text[fread(text, 1, sizeof(text) - 1, file)] = '\0';
+		fclose(file);
+	}
+	return text;
+}
+
+static bool in_container(void)
+{
+	return exists("{/.dockerenv,/run/.containerenv,/run/systemd/container}") ||
+	       getenv("KUBERNETES_SERVICE_HOST");
+}
+
+/* The value of an EFI variable follows four bytes of attributes. */
+static bool signatures_required(void)
+{
+	return head_of(SECURE_BOOT)[4] == 1 ||
+	       *head_of("/sys/module/module/parameters/sig_enforce") == 'Y';
+}
+
+static void check_library(void)
+{
+	char *directory = library_directory();
+
+	if (directory) {
+		good("library", "%s/" LIBSHIM_SONAME, directory);
+	} else {
+		problem("library", LIBSHIM_SONAME " is missing");
+		advise("Install it along with this command.");
+	}
+	free(directory);
+}
+
+static void advise_building(void)
+{
+	struct utsname kernel;
+	char *built;
+
+	uname(&kernel);
+	built = format("/lib/modules/%s/{updates/dkms,updates,extra}/kspan.ko*",
+		       kernel.release);
+	if (!exists(built)) {
+		advise("It is not installed for this kernel. Install kspan-dkms");
+		advise("and linux-headers-%s.", kernel.release);
+	}
+	advise("As root: modprobe kspan");
+	free(built);
+}
+
+static void advise_loading(void)
+{
+	if (in_container()) {
+		advise("This is a container: load it on the host, and start");
+		advise("the container with --device " KSPAN_DEVICE ".");
+	} else if (!exists("/proc/modules") ||
+		   *head_of("/proc/sys/kernel/modules_disabled") == '1') {
+		advise("This kernel does not load modules.");
+	} else {
+		advise_building();
+	}
+	if (signatures_required()) {
+		advise("Secure Boot or sig_enforce demands a signed module.");
+		advise("Enrol the key of DKMS, then reboot and confirm:");
+		advise("mokutil --import /var/lib/dkms/mok.pub");
+	}
+}
+
+static bool check_module(void)
+{
+	if (exists("{/sys/module/kspan,/proc/kspan," KSPAN_DEVICE "}")) {
+		good("module", "loaded");
+		return true;
+	}
+	problem("module", "not loaded, so programs use the embedded back end");
+	advise_loading();
+	return false;
+}
+
+static void advise_sandbox(void)
+{
+	advise("A container needs --device " KSPAN_DEVICE ".");
+	advise("A systemd unit with PrivateDevices= or DevicePolicy= needs");
+	advise("BindPaths=" KSPAN_DEVICE " and DeviceAllow=" KSPAN_DEVICE ".");
+}
+
+/* Returns whether the module has answered @query. */
+static bool check_device(struct kspan_request *query)
+{
+	int fd = open(KSPAN_DEVICE, O_RDWR | O_CLOEXEC);
+	int cause = fd < 0 || ioctl(fd, KSPAN_IOC_REQUEST, query) ? errno : 0;
+
+	if (fd >= 0)
+		close(fd);
+	if (!cause) {
+		good("device", KSPAN_DEVICE " answers");
+		return true;
+	}
+
+	problem("device", KSPAN_DEVICE ": %s", strerror(cause));
+	if (cause == EACCES)
+		advise("Its mode should be 0666: look in /etc/udev/rules.d.");
+	else if (cause == ENOENT || cause == EPERM)
+		advise_sandbox();
+	else
+		advise("Reload the module: it may be of another version.");
+	return false;
+}
+
+static void check_reclaim(const struct kspan_request *reply)
+{
+	if (*head_of(RECLAIM) == 'N') {
+		problem("reclaim", "switched off");
+		advise("As root: echo 1 >" RECLAIM);
+	} else if (reply->traits & KSPAN_TRAIT_ZAP) {
+		good("reclaim", "zap: the module takes pages even from sleepers");
+	} else {
+		note("reclaim", "madvise: each process drops its own pages");
+		advise("One that sleeps gives pages up only under pressure.");
+		advise("Debian's kernels export what the module needs for more.");
+	}
+}
+
+static void check_huge_pages(void)
+{
+	const char *mode = strchr(head_of(THP), '[');
+
+	if (!mode) {
+		note("huge pages", "not available, so large heaps are slower");
+	} else if (!strncmp(mode, "[never]", strlen("[never]"))) {
+		note("huge pages", "never, so large heaps are slower");
+		advise("As root: echo madvise >" THP);
+	} else if (prctl(PR_GET_THP_DISABLE, 0, 0, 0, 0) > 0) {
+		note("huge pages", "disabled by a parent of this process");
+	} else {
+		good("huge pages", "%.*s", (int)strcspn(mode + 1, "]"), mode + 1);
+	}
+}
+
+static void check_settings(void)
+{
+	if (parse_word(getenv("KSPAN_BACKEND") ?: "", "embedded"))
+		note("settings", "KSPAN_BACKEND=embedded bypasses the module");
+}
+
+static void show_stray(pid_t pid, enum absence absence)
+{
+	char *path = format("/proc/%d/comm", pid), name[TEXT_MAX];
+	const char *line = head_of(path);
+	char *raw = format("%.*s", (int)strlen(line) - 1, line);
+
+	text_printable(name, raw, TEXT_MAX);
+	note("process", "%d (%s) %s", pid, name, absence_text(absence));
+	free(raw);
+	free(path);
+}
+
+/* libshim falls back without a word, so this is where one finds out. */
+static void check_processes(void)
+{
+	bool sandboxed = false, detached = false;
+	size_t strays = 0;
+	glob_t found;
+
+	glob("/proc/[0-9]*", 0, NULL, &found);
+	for (size_t i = 0; i < found.gl_pathc; i++) {
+		pid_t pid = (pid_t)strtol(basename(found.gl_pathv[i]), NULL, 10);
+		enum absence absence = absence_of(pid);
+
+		sandboxed |= absence == NO_DEVICE;
+		detached |= absence == DETACHED;
+		if (absence >= NO_DEVICE && strays++ < MOST_LISTED)
+			show_stray(pid, absence);
+	}
+	globfree(&found);
+
+	if (strays > MOST_LISTED)
+		advise("There are %zu more.", strays - MOST_LISTED);
+	if (detached)
+		advise("Restart a process that began before the module did.");
+	if (sandboxed)
+		advise_sandbox();
+}
+
+static int doctor_main(int argc, char **argv)
+{
+	static const struct option options[] = { HELP_OPTION, { NULL } };
+	struct kspan_request query = { .command = KSPAN_QUERY };
+	bool reachable;
+
+	next_option(argc, argv, ":h", options);
+	if (optind < argc)
+		misuse("unexpected argument '%s'", argv[optind]);
+
+	check_library();
+	reachable = check_module() && check_device(&query);
+	if (reachable)
+		check_reclaim(&query);
+	else
+		note("reclaim", "madvise: each process drops its own pages");
+	check_huge_pages();
+	check_settings();
+	if (reachable)
+		check_processes();
+	return any_problem ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+const struct command doctor_command = {
+	.name = "doctor",
+	.arguments = "",
+	.summary = "Check the set-up, and say what to do about each problem",
+	.main = doctor_main,
+};

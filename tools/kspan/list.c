@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: MIT
+#include <ctype.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "list.h"
+#include "text.h"
+
+#define BYTES_WIDTH	6
+#define USER_WIDTH	12
+#define LEAST_NAME	8
+#define WORST_RANK	6
+
+int show_value(char *to, const struct field *field, const struct cell *cell,
+	       int columns)
+{
+	if (field->unit == BYTES)
+		return (int)strlen(text_size(to, cell->number));
+	return text_printable(to, field->unit == USER ? text_user(cell->number) :
+							cell->text, columns);
+}
+
+static int show_heading(char *to, const struct field *field)
+{
+	const char *name = field->unit == USER ? "user" : field->name;
+	int length = 0;
+
+	for (; name[length]; length++)
+		to[length] = (char)toupper(name[length]);
+	to[length] = '\0';
+	return length;
+}
+
+static int width_of(const struct table *table, int index, int name_room)
+{
+	const struct field *field = table->fields[index];
+	int room = field->unit == USER ? USER_WIDTH :
+		   field->unit == TEXT ? name_room : TEXT_MAX;
+	char text[TEXT_MAX];
+	int widest = show_heading(text, field);
+
+	if (field->unit == BYTES)
+		return widest > BYTES_WIDTH ? widest : SIZE_WIDTH;
+	for (size_t row = 0; row < table->nr_rows; row++) {
+		int width = show_value(text, field,
+				       &table_row(table, row)[index], room);
+
+		if (width > widest)
+			widest = width;
+	}
+	return widest;
+}
+
+static int rank_of(const struct table *table, int index)
+{
+	const struct field *field = table->fields[index];
+	const char *order = subjects[table->subject].order;
+
+	return order && !strcmp(field->name, order) ? 1 : field->rank;
+}
+
+static void drop_rank(struct list *list, int rank)
+{
+	int kept = 0;
+
+	for (int i = 0; i < list->nr_columns; i++) {
+		if (rank_of(list->table, list->columns[i].index) == rank)
+			list->width -= list->columns[i].width + 1;
+		else
+			list->columns[kept++] = list->columns[i];
+	}
+	list->nr_columns = kept;
+}
+
+void list_lay_out(struct list *list, const struct table *table, int room,
+		  int name_room)
+{
+	*list = (struct list){ .table = table };
+	if (name_room < LEAST_NAME)
+		name_room = LEAST_NAME;
+
+	for (int index = 0; index < table->nr_columns; index++) {
+		struct list_column *column = &list->columns[list->nr_columns];
+
+		if (!rank_of(table, index))
+			continue;
+		column->index = index;
+		column->width = width_of(table, index, name_room);
+		list->width += column->width + 1;
+		list->nr_columns++;
+	}
+	for (int rank = WORST_RANK; rank > 1 && list->width > room; rank--)
+		drop_rank(list, rank);
+}
+
+char *list_cell(char *to, const struct list *list, size_t row, int column)
+{
+	const struct list_column *at = &list->columns[column];
+	const struct field *field = list->table->fields[at->index];
+	bool left = field->unit == USER || field->unit == TEXT;
+	char text[TEXT_MAX];
+	int padding = at->width;
+
+	if (row == LIST_HEADING)
+		padding -= show_heading(text, field);
+	else
+		padding -= show_value(text, field,
+				      &table_row(list->table, row)[at->index],
+				      at->width);
+	if (snprintf(to, TEXT_MAX, "%*s%s%*s", left ? 0 : padding, "", text,
+		     left ? padding : 0, "") < 0)
+		*to = '\0';
+	return to;
+}

@@ -1,0 +1,213 @@
+// SPDX-License-Identifier: MIT
+#include <err.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "command.h"
+#include "table.h"
+#include "text.h"
+
+static char *read_contents(const char *name)
+{
+	char *path = format("/proc/kspan/%s", name), *contents = NULL;
+	FILE *file = fopen(path, "re");
+	static char buffer[65536];
+	size_t size = 0;
+
+	free(path);
+	if (!file)
+		return NULL;
+	/* Left alone, stdio would read /proc a kilobyte at a time. */
+	setbuffer(file, buffer, sizeof(buffer));
+	if (getdelim(&contents, &size, '\0', file) < 0 || ferror(file)) {
+		free(contents);
+		contents = feof(file) ? must(strdup("")) : NULL;
+	}
+	fclose(file);
+	return contents;
+}
+
+/* Returns the new column, or -1. */
+static int add_column(struct table *table, const char *name)
+{
+	const struct field *field = field_named(name);
+
+	if (!field || table->nr_columns == TABLE_MAX_COLUMNS)
+		return -1;
+	table->fields[table->nr_columns] = field;
+	return table->nr_columns++;
+}
+
+static struct cell parse_cell(const struct field *field, char *word)
+{
+	if (!word)
+		return (struct cell){ .text = "" };
+	if (field->unit != TEXT)
+		return (struct cell){ strtoull(word, NULL, 10), word };
+	text_unescape(word);
+	return (struct cell){ .text = word };
+}
+
+/* Lines of "name value" make one row. */
+static void parse_pairs(struct table *table, char *rest)
+{
+	char *line;
+
+	table->cells = must(calloc(TABLE_MAX_COLUMNS, sizeof(*table->cells)));
+	table->nr_rows = 1;
+	while ((line = strsep(&rest, "\n"))) {
+		int at = add_column(table, strsep(&line, " "));
+
+		if (at >= 0)
+			table->cells[at] = parse_cell(table->fields[at], line);
+	}
+}
+
+/* A line of names, then a line for each row. */
+static void parse_rows(struct table *table, char *rest)
+{
+	char *line = strsep(&rest, "\n");
+	int column_of[TABLE_MAX_COLUMNS], words = 0;
+	size_t lines = 1;
+
+	while (line && words < TABLE_MAX_COLUMNS)
+		column_of[words++] = add_column(table, strsep(&line, " "));
+	for (const char *at = rest; at; at = strchr(at + !!*at, '\n'))
+		lines++;
+	table->cells = must(calloc(lines, words * sizeof(*table->cells) ?: 1));
+
+	while ((line = strsep(&rest, "\n")) && *line) {
+		struct cell *row = table_row(table, table->nr_rows++);
+
+		for (int i = 0; i < words; i++) {
+			char *word = strsep(&line, " ");
+			int at = column_of[i];
+
+			if (at >= 0)
+				row[at] = parse_cell(table->fields[at], word);
+		}
+	}
+}
+
+/*
+ * Gives the lines of one kind the usual shape, and frees @contents. A member's
+ * line follows its heap's, and here gains that heap's number.
+ */
+static char *reshape(const struct subject_info *subject, char *contents)
+{
+	char *rest = contents, *line, *shaped = NULL;
+	const char *heap = "";
+	size_t length;
+	FILE *out = must(open_memstream(&shaped, &length));
+
+	fprintf(out, "%s\n", subject->header);
+	while ((line = strsep(&rest, "\n"))) {
+		const char *kind = strsep(&line, " ");
+
+		if (!strcmp(kind, subjects[SHARED].kind))
+			heap = strsep(&line, " ");
+		if (line && !strcmp(kind, subject->kind))
+			fprintf(out, "%s %s\n", heap, line);
+	}
+	free(contents);
+	return must(fclose(out) ? NULL : shaped);
+}
+
+bool table_read(struct table *table, enum subject subject)
+{
+	*table = (struct table){
+		.subject = subject,
+		.contents = read_contents(subjects[subject].file),
+	};
+	if (!table->contents)
+		return false;
+
+	if (subjects[subject].kind)
+		table->contents = reshape(&subjects[subject], table->contents);
+	if (subject == MACHINE)
+		parse_pairs(table, table->contents);
+	else
+		parse_rows(table, table->contents);
+	return true;
+}
+
+void table_free(struct table *table)
+{
+	free(table->cells);
+	free(table->contents);
+	*table = (struct table){ .subject = table->subject };
+}
+
+void table_fail(const struct table *table)
+{
+	if (errno == ENOENT)
+		errx(EXIT_FAILURE, "the module is not loaded; see kspan doctor");
+	err(EXIT_FAILURE, "cannot read /proc/kspan/%s",
+	    subjects[table->subject].file);
+}
+
+int table_column(const struct table *table, const char *name)
+{
+	for (int i = 0; i < table->nr_columns; i++)
+		if (!strcmp(table->fields[i]->name, name))
+			return i;
+	return -1;
+}
+
+struct cell table_get(const struct table *table, size_t row, const char *name)
+{
+	int column = table_column(table, name);
+
+	return column < 0 ? (struct cell){ .text = "" } :
+			    table_row(table, row)[column];
+}
+
+struct order {
+	int column;
+	bool by_text;
+	int sign;
+};
+
+static int compare_numbers(const struct cell *a, const struct cell *b)
+{
+	return (a->number > b->number) - (a->number < b->number);
+}
+
+static int compare_rows(const void *left, const void *right, void *context)
+{
+	const struct order *order = context;
+	const struct cell *a = (const struct cell *)left + order->column;
+	const struct cell *b = (const struct cell *)right + order->column;
+	int result = order->by_text ? strcmp(a->text, b->text) :
+				      compare_numbers(a, b);
+
+	return result * order->sign ?: compare_numbers(left, right);
+}
+
+void table_sort(struct table *table, const char *name, bool reverse)
+{
+	struct order order = { .column = table_column(table, name) };
+	const struct field *field;
+
+	if (order.column < 0)
+		return;
+	field = table->fields[order.column];
+	order.by_text = field->unit == TEXT;
+	order.sign = (field->role == KEY) != reverse ? 1 : -1;
+	qsort_r(table->cells, table->nr_rows,
+		table->nr_columns * sizeof(*table->cells), compare_rows, &order);
+}
+
+void table_filter(struct table *table, const char *name, uint64_t number)
+{
+	int column = table_column(table, name);
+	size_t kept = 0;
+
+	for (size_t row = 0; column >= 0 && row < table->nr_rows; row++)
+		if (table_row(table, row)[column].number == number)
+			memmove(table_row(table, kept++), table_row(table, row),
+				table->nr_columns * sizeof(*table->cells));
+	table->nr_rows = kept;
+}
