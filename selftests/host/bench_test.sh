@@ -38,6 +38,12 @@ library_without_malloc_is_refused()
 	grep 'malloc comes from .*libc.so.6, not from .*empty.so' errors
 }
 
+fallback_is_refused()
+{
+	"$suite" -a libshim-ioctl -w tree 2>errors && return 1
+	grep 'fell back to the embedded back end' errors
+}
+
 ratios_use_best_runs_and_only_peers()
 {
 	tr ' ' '\t' >saved.tsv <<-EOF
@@ -58,5 +64,10 @@ check 'the harness builds' make -C "$TOP" BUILD="$BUILD" -j 2 bench-programs
 check 'every workload runs on libshim' every_workload_runs_on_libshim
 check 'linked variants run' linked_variants_run
 check 'a library without malloc is refused' library_without_malloc_is_refused
+if [ -e /dev/kspan ]; then
+	skip 'a fallback is refused' 'the module is loaded'
+else
+	check 'a fallback is refused' fallback_is_refused
+fi
 check 'ratios use best runs and only peers' ratios_use_best_runs_and_only_peers
 finish

@@ -32,27 +32,28 @@ static const char *malloc_owner(void)
 	return info.dli_fname;
 }
 
-/* libshim falls back in silence, which would pass for the module's speed. */
-static void check_backend(void)
+/* libshim may fall back at any time, in silence, so this waits for the end. */
+static __attribute__((destructor)) void check_backend(void)
 {
 	typeof(kspan_backend_name) *name;
 	const char *expected = getenv("KSPAN_BACKEND");
 
+	if (!getenv("BENCH_OWNER"))
+		return;
 	if (!expected && access(KSPAN_DEVICE, R_OK | W_OK))
 		return;
 	name = dlsym(RTLD_DEFAULT, "kspan_backend_name");
-	if (name && strcmp(name(), expected ?: "doorbell"))
-		errx(1, "libshim fell back to the %s back end", name());
+	if (name && strcmp(name(), expected ?: "doorbell")) {
+		warnx("libshim fell back to the %s back end", name());
+		_exit(1);
+	}
 }
 
 static __attribute__((constructor)) void check_owner(void)
 {
 	const char *expected = getenv("BENCH_OWNER");
 
-	if (!expected)
-		return;
-	if (!strstr(malloc_owner(), expected))
+	if (expected && !strstr(malloc_owner(), expected))
 		errx(1, "malloc comes from %s, not from %s", malloc_owner(),
 		     expected);
-	check_backend();
 }

@@ -145,6 +145,7 @@ static void run_jobs(void)
 		err(1, "%s", options.save);
 	if (tsv)
 		tsv_write_header(tsv);
+	warm_guest();
 	for (unsigned int pass = 0; pass < options.repeats; pass++) {
 		for (size_t job = 0; job < job_count; job++) {
 			show_progress(pass, job);

@@ -74,6 +74,13 @@ void warm_memory(size_t bytes)
 	munmap(memory, bytes);
 }
 
+void warm_guest(void)
+{
+	if (getenv("KSPAN_GUEST"))
+		warm_memory(sysconf(_SC_AVPHYS_PAGES) / 20 * 19 *
+			    getpagesize());
+}
+
 char *beside_program(const char *name)
 {
 	char self[PATH_MAX], *path;

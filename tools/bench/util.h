@@ -27,6 +27,12 @@ void *map_shared(size_t bytes);
  */
 void warm_memory(size_t bytes);
 
+/*
+ * QEMU faults in its guest's memory on first use, and an allocator that cycles
+ * through pages would pay for more of that. In a guest, this uses nearly all.
+ */
+void warm_guest(void);
+
 /* The path of @name, relative to the directory of the running program. */
 char *beside_program(const char *name);
 

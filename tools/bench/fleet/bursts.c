@@ -140,6 +140,7 @@ int main(int argc, char **argv)
 				     NULL)) != -1)
 		set_option(letter);
 	lineup_choose(&lineup, allocators, argv + optind);
+	warm_guest();
 
 	for (unsigned int pass = 0; pass < repeats; pass++) {
 		for (size_t i = 0; i < lineup.count; i++) {

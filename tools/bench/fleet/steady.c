@@ -70,6 +70,7 @@ int main(int argc, char **argv)
 	if (reclaim < 0 || read(reclaim, &reclaim_at_start, 1) != 1)
 		err(1, "this needs root and the module: " RECLAIM);
 	atexit(restore_reclaim);
+	warm_guest();
 
 	for (unsigned int i = 0; i < 2 * repeats; i++) {
 		bool on = i % 2;
