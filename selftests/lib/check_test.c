@@ -269,6 +269,17 @@ TEST(every_way_to_allocate_is_guarded)
 			      OVERRUN, (size_t)100, (size_t)100, blocks[i]);
 }
 
+/* What a library that was opened with RTLD_DEEPBIND calls. */
+void *glibc_malloc(size_t size) __asm__("__libc_malloc");
+
+TEST(a_block_from_glibc_is_not_an_invalid_free)
+{
+	char *block = realloc(strcpy(glibc_malloc(5), "kept"), 100);
+
+	EXPECT_STREQ("kept", block);
+	free(block);
+}
+
 static void *churn(void *stop)
 {
 	while (!__atomic_load_n((bool *)stop, __ATOMIC_RELAXED))
