@@ -2,18 +2,22 @@
 #include "kmod/page_request.h"
 
 /* The longest run that one release hands out, in pages. */
-#define RELEASE_PAGES (64 * KSPAN_BLOCK_PAGES)
+#define RELEASE_PAGES	(64 * KSPAN_BLOCK_PAGES)
+
+/* A join starts from one of this many recent spans, or the longest. */
+#define JOIN_TRIES	8
+#define JOIN_SPANS	8UL
 
 /* The fields that each command uses. */
 static const struct {
-	u8 flag;
+	u8 flags;
 	bool first, pages, wanted, runs;
 } forms[] = {
 	[KSPAN_QUERY]	= { 0 },
 	[KSPAN_ADD]	= { KSPAN_F_HELD, .first = true, .pages = true },
 	[KSPAN_REMOVE]	= { .first = true, .pages = true },
-	[KSPAN_GET]	= { KSPAN_F_DIRTY, .pages = true, .wanted = true,
-			    .runs = true },
+	[KSPAN_GET]	= { KSPAN_F_DIRTY | KSPAN_F_JOIN, .pages = true,
+			    .wanted = true, .runs = true },
 	[KSPAN_TAKE]	= { .first = true, .pages = true, .runs = true },
 	[KSPAN_PUT]	= { .runs = true },
 	[KSPAN_RELEASE]	= { KSPAN_F_TRIM, .runs = true },
@@ -40,7 +44,7 @@ int page_request_check(const struct kspan_request *request, const u64 *runs)
 {
 	unsigned int command = request->command;
 
-	if (command > KSPAN_RELEASE || request->flags & ~forms[command].flag ||
+	if (command > KSPAN_RELEASE || request->flags & ~forms[command].flags ||
 	    !within(request->pages, forms[command].pages, 1,
 		    KSPAN_RUN_MAX_PAGES) ||
 	    !within(request->first, forms[command].first, 0,
@@ -73,21 +77,77 @@ static u64 hand_out(struct page_heap *heap, struct free_span *span,
 	return kspan_run(first, end - first, clean ? KSPAN_CLEAN : KSPAN_DIRTY);
 }
 
-static int get_clean(struct page_heap *heap, struct kspan_request *request,
-		     u64 *runs)
+static void hand_out_range(struct page_heap *heap,
+			   struct kspan_request *request, u64 *runs,
+			   unsigned long first, unsigned long end)
 {
 	struct free_span *span;
-	unsigned long end;
 
-	span = page_cache_fit(&heap->cache, request->pages, false);
-	if (!span)
-		return -ENOSPC;
+	while (request->done < request->count &&
+	       (span = page_cache_next(&heap->cache, first)) &&
+	       span->first < end)
+		runs[request->done++] = hand_out(heap, span,
+						 max(span->first, first),
+						 min(span->end, end));
+}
 
-	/* One touch can make the rest of the block resident, and not clean. */
-	end = round_up(span->first + request->pages, KSPAN_BLOCK_PAGES);
-	end = min(min(end, span->end), span->first + request->wanted);
-	runs[request->done++] = hand_out(heap, span, span->first, end);
-	return 0;
+/*
+ * Where a get from @first stops, if it stops in @last. One touch can make the
+ * rest of a block resident, and so not clean: hand that out too.
+ */
+static unsigned long get_end(const struct kspan_request *request,
+			     unsigned long first, const struct free_span *last)
+{
+	unsigned long end = first + request->pages;
+
+	if (last->state == KSPAN_CLEAN)
+		end = round_up(end, KSPAN_BLOCK_PAGES);
+	return min(min(end, last->end), first + request->wanted);
+}
+
+/* Serves the get from @span and its neighbours, if they suffice. */
+static bool join_around(struct page_heap *heap, struct kspan_request *request,
+			u64 *runs, const struct free_span *span)
+{
+	unsigned long most = min(JOIN_SPANS, (unsigned long)request->count);
+	const struct free_span *last = span, *next;
+	unsigned long first = span->first;
+
+	for (unsigned long n = 1; last->end - first < request->pages; n++) {
+		if (n == most)
+			return false;
+		next = page_cache_next(&heap->cache, last->end);
+		if (next && next->first == last->end) {
+			last = next;
+			continue;
+		}
+		next = page_map_lookup(&heap->cache.map, first - 1);
+		if (!next)
+			return false;
+		first = next->first;
+	}
+
+	/* Having gone left, the stretch may reach further than it must. */
+	last = page_cache_next(&heap->cache, first + request->pages - 1);
+	hand_out_range(heap, request, runs, first,
+		       get_end(request, first, last));
+	return true;
+}
+
+static bool join(struct page_heap *heap, struct kspan_request *request,
+		 u64 *runs)
+{
+	struct list_head *recent = &heap->cache.recency[KSPAN_DIRTY];
+	struct free_span *longest = page_cache_longest_dirty(&heap->cache);
+	struct list_head *at = recent->next;
+
+	if (longest && join_around(heap, request, runs, longest))
+		return true;
+	for (int i = 0; i < JOIN_TRIES && at != recent; i++, at = at->next)
+		if (join_around(heap, request, runs,
+				container_of(at, struct free_span, recency)))
+			return true;
+	return false;
 }
 
 static int get(struct page_heap *heap, struct kspan_request *request, u64 *runs)
@@ -107,25 +167,26 @@ static int get(struct page_heap *heap, struct kspan_request *request, u64 *runs)
 		return 0;
 	if (request->flags & KSPAN_F_DIRTY)
 		return -ENOSPC;
-	return get_clean(heap, request, runs);
+	if (request->flags & KSPAN_F_JOIN && join(heap, request, runs))
+		return 0;
+
+	span = page_cache_fit(&heap->cache, request->pages, false);
+	if (!span)
+		return -ENOSPC;
+	hand_out_range(heap, request, runs, span->first,
+		       get_end(request, span->first, span));
+	return 0;
 }
 
 static int take(struct page_heap *heap, struct kspan_request *request,
 		u64 *runs)
 {
-	unsigned long first = request->first, end = first + request->pages;
-	struct free_span *span;
-
 	/* Only the first span can start before the range and need stock. */
 	if (!page_cache_stocked(&heap->cache))
 		return -EAGAIN;
 
-	while (request->done < request->count &&
-	       (span = page_cache_next(&heap->cache, first)) &&
-	       span->first < end)
-		runs[request->done++] = hand_out(heap, span,
-						 max(span->first, first),
-						 min(span->end, end));
+	hand_out_range(heap, request, runs, request->first,
+		       request->first + request->pages);
 	return 0;
 }
 

@@ -102,7 +102,7 @@ void *heap_alloc(size_t size, size_t align, bool zero)
 
 bool heap_owns(const void *addr)
 {
-	return page_of(addr) < KSPAN_PAGE_LIMIT &&
+	return (unsigned long)addr < BIT(ADDRESS_BITS) &&
 	       page_class(addr) != CLASS_FOREIGN;
 }
 

@@ -51,15 +51,11 @@ static void clear(char *block, size_t size)
 	memset(to, 0, block + size - to);
 }
 
-static u64 get_run(unsigned int shard, unsigned long pages, bool dirty_only)
+static u64 get_run(struct order order)
 {
 	tick();
-	return pages_get(&(struct order){
-		.shard = shard,
-		.least = pages,
-		.wanted = pages,
-		.dirty_only = dirty_only,
-	});
+	order.wanted = order.least;
+	return pages_get(&order);
 }
 
 void *large_alloc(unsigned int shard, size_t size, size_t align, bool zero)
@@ -71,7 +67,11 @@ void *large_alloc(unsigned int shard, size_t size, size_t align, bool zero)
 
 	if (align > MAX_BYTES || size > MAX_BYTES - align)
 		return NULL;
-	run = get_run(shard, pages + grain - 1, false);
+	run = get_run((struct order){
+		.shard = shard,
+		.least = pages + grain - 1,
+		.mixed = !zero,
+	});
 	if (!run)
 		return NULL;
 
@@ -134,7 +134,11 @@ static bool extend(void *block, struct order order)
 static void *move(void *block, struct order order)
 {
 	u64 old = kspan_run(page_of(block), length_of(block), KSPAN_DIRTY);
-	u64 new = get_run(order.shard, length_of(block) + order.wanted, true);
+	u64 new = get_run((struct order){
+		.shard = order.shard,
+		.least = length_of(block) + order.wanted,
+		.dirty_only = true,
+	});
 	void *moved = page_address(kspan_run_first(new));
 
 	if (new) {

@@ -11,10 +11,17 @@
 #include "os.h"
 #include "size_class.h"
 
+/* mmap() goes no higher unless it is asked to. */
+#ifdef __x86_64__
+#define ADDRESS_BITS	47
+#else
+#define ADDRESS_BITS	48
+#endif
+
 /* A leaf covers 4 GiB, so a 32-bit move is all the masking an address needs. */
 #define LEAF_SHIFT	32
 #define LEAF_PAGES	BIT(LEAF_SHIFT - KSPAN_PAGE_SHIFT)
-#define NR_LEAVES	(KSPAN_PAGE_LIMIT / LEAF_PAGES)
+#define NR_LEAVES	BIT(ADDRESS_BITS - LEAF_SHIFT)
 #define TWIG_PAGES	4096UL
 
 struct page_leaf {

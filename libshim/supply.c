@@ -158,7 +158,8 @@ static int get_runs(const struct order *order, bool dirty_only, u64 *runs)
 {
 	return request_runs((struct kspan_request){
 		.command = KSPAN_GET,
-		.flags = dirty_only ? KSPAN_F_DIRTY : 0,
+		.flags = dirty_only ? KSPAN_F_DIRTY :
+			 order->mixed ? KSPAN_F_JOIN : 0,
 		.pages = order->least,
 		.wanted = min(order->wanted + order->ahead,
 			      KSPAN_RUN_MAX_PAGES),
@@ -169,7 +170,7 @@ static int get_runs(const struct order *order, bool dirty_only, u64 *runs)
 static bool worth_gathering(const struct order *order, unsigned int shard)
 {
 	return shelf_pages(shard) > (shard == order->shard ?
-				     order->least : KSPAN_BLOCK_PAGES);
+				     order->least / 2 : KSPAN_BLOCK_PAGES);
 }
 
 /* Fresh pages come last, after those that merging the shelves may yield. */
@@ -215,34 +216,13 @@ static int get_or_grow(const struct order *order, u64 *runs)
 	return count;
 }
 
-u64 supply_get(const struct order *order)
-{
-	u64 runs[BATCH], run;
-	int count = get_or_grow(order, runs);
-
-	if (count <= 0)
-		return 0;
-
-	run = runs[0];
-	for (int i = 1; i < count; i++)
-		shelf_put(order->shard, runs[i]);
-
-	if (kspan_run_state(run) == KSPAN_CLEAN)
-		run = order->small_blocks ?
-		      fault_in(order->shard, run) :
-		      slide_back(order, run);
-	return keep_front(order->shard, run,
-			  min(order->wanted, kspan_run_pages(run)));
-}
-
-unsigned long supply_take_at(const struct order *order, unsigned long first)
+/* Keeps @runs while they touch, from @first on. Returns the pages kept. */
+static unsigned long keep_stretch(const struct order *order, u64 *runs,
+				  int count, unsigned long first)
 {
 	unsigned long wanted_end = first + order->wanted, end = first;
-	int count, used = 0;
-	u64 runs[BATCH];
+	int used = 0;
 
-	shelf_deliver(order->shard);
-	count = take_range(first, round_up(wanted_end, KSPAN_BLOCK_PAGES), runs);
 	while (used < count && end < wanted_end &&
 	       kspan_run_first(runs[used]) == end)
 		end = kspan_run_end(runs[used++]);
@@ -259,4 +239,39 @@ unsigned long supply_take_at(const struct order *order, unsigned long first)
 	if (used < count)
 		backend_put(runs + used, count - used);
 	return end - first;
+}
+
+u64 supply_get(const struct order *order)
+{
+	u64 runs[BATCH], run;
+	int count = get_or_grow(order, runs);
+
+	if (count <= 0)
+		return 0;
+
+	run = runs[0];
+	if (kspan_run_pages(run) < order->least)
+		return kspan_run(kspan_run_first(run),
+				 keep_stretch(order, runs, count,
+					      kspan_run_first(run)),
+				 KSPAN_DIRTY);
+
+	for (int i = 1; i < count; i++)
+		shelf_put(order->shard, runs[i]);
+
+	if (kspan_run_state(run) == KSPAN_CLEAN)
+		run = order->small_blocks ?
+		      fault_in(order->shard, run) :
+		      slide_back(order, run);
+	return keep_front(order->shard, run,
+			  min(order->wanted, kspan_run_pages(run)));
+}
+
+unsigned long supply_take_at(const struct order *order, unsigned long first)
+{
+	unsigned long end = round_up(first + order->wanted, KSPAN_BLOCK_PAGES);
+	u64 runs[BATCH];
+
+	shelf_deliver(order->shard);
+	return keep_stretch(order, runs, take_range(first, end, runs), first);
 }

@@ -78,7 +78,8 @@ static inline enum kspan_state kspan_run_state(__u64 run)
  * @KSPAN_GET: Hand out runs of at least @pages each, until they total @wanted.
  *	They are all dirty or, if no dirty span fits and KSPAN_F_DIRTY is not
  *	set, one clean run, which stops at the first block boundary that gives
- *	@pages. ENOSPC if nothing fits.
+ *	@pages. With KSPAN_F_JOIN there may instead be several runs that touch,
+ *	clean and dirty, and have @pages only together. ENOSPC if nothing fits.
  * @KSPAN_TAKE: Hand out the free pages of the range, from its start, clean and
  *	dirty alike. There may be none, and the range may leave the arenas.
  * @KSPAN_PUT: Take back runs, given in ascending order. A run may be any held
@@ -101,6 +102,7 @@ enum kspan_command {
 #define KSPAN_F_HELD		(1U << 0)	/* for KSPAN_ADD */
 #define KSPAN_F_DIRTY		(1U << 1)	/* for KSPAN_GET */
 #define KSPAN_F_TRIM		(1U << 2)	/* for KSPAN_RELEASE */
+#define KSPAN_F_JOIN		(1U << 3)	/* for KSPAN_GET */
 
 /* The module drops pages itself, and so collects from the shelf. */
 #define KSPAN_TRAIT_ZAP		(1U << 0)
@@ -110,7 +112,7 @@ enum kspan_command {
 /**
  * struct kspan_request - one request, by either entry
  * @command: An enum kspan_command.
- * @flags: The KSPAN_F_* flag of that command, if wanted.
+ * @flags: Any KSPAN_F_* flags of that command.
  * @first: First page of the range; ADD, REMOVE and TAKE.
  * @pages: Length of the range, or the least length of a run for GET.
  * @wanted: Pages wanted in all, at least @pages; GET.
