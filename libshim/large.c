@@ -120,7 +120,7 @@ static bool extend(void *block, struct order order)
 	unsigned long first = page_of(block), pages = length_of(block), added;
 
 	/* If a block starts there, it is not worth a request. */
-	if (page_class(page_address(first + pages)) > CLASS_NONE)
+	if (page_class_peek(first + pages) > CLASS_NONE)
 		return false;
 
 	/* Growing in place is cheap, so it need not claim as much ahead. */

@@ -16,8 +16,8 @@ static bool make_twig(unsigned long page)
 		leaf = meta_alloc(sizeof(*leaf));
 		if (!leaf)
 			return false;
-		page_table.root[page / LEAF_PAGES] =
-			(unsigned long)leaf - (unsigned long)&page_table.foreign;
+		WRITE_ONCE(page_table.root[page / LEAF_PAGES],
+			   (char *)leaf - (char *)&page_table.foreign);
 	}
 
 	twig = &leaf->twigs[page % LEAF_PAGES / TWIG_PAGES];
@@ -47,14 +47,37 @@ bool page_table_reserve(unsigned long pages)
 			    (pages + 2 * TWIG_PAGES) * sizeof(unsigned long));
 }
 
+unsigned int page_class_peek(unsigned long page)
+{
+	unsigned long distance = READ_ONCE(page_table.root[page / LEAF_PAGES]);
+	struct page_leaf *leaf = (void *)((unsigned long)&page_table.foreign +
+					  distance);
+
+	return READ_ONCE(leaf->classes[page % LEAF_PAGES]);
+}
+
+/* A memset() that page_class_peek() may run into. */
+static void fill_classes(u8 *at, const u8 *end, u8 class)
+{
+	while (at < end) {
+		if ((unsigned long)at % sizeof(u64) || at + sizeof(u64) > end) {
+			WRITE_ONCE(*at++, class);
+		} else {
+			WRITE_ONCE(*(u64 *)at, class * 0x0101010101010101ULL);
+			at += sizeof(u64);
+		}
+	}
+}
+
 void page_table_set_class(unsigned long first, unsigned long end,
 			  unsigned int class)
 {
 	while (first < end) {
 		unsigned long stop = min(end, round_up(first + 1, LEAF_PAGES));
 		struct page_leaf *leaf = page_leaf(pages_to_bytes(first));
+		u8 *at = &leaf->classes[first % LEAF_PAGES];
 
-		memset(&leaf->classes[first % LEAF_PAGES], class, stop - first);
+		fill_classes(at, at + (stop - first), class);
 		first = stop;
 	}
 }

@@ -55,6 +55,9 @@ static inline unsigned int page_class(const void *ptr)
 	return page_leaf(addr)->classes[(u32)addr >> KSPAN_PAGE_SHIFT];
 }
 
+/* For a page that another thread may hold, and so be changing. */
+unsigned int page_class_peek(unsigned long page);
+
 /* The page must be covered. */
 static inline unsigned long *page_entry(unsigned long page)
 {

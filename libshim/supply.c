@@ -72,7 +72,7 @@ static u64 keep_front(unsigned int shard, u64 run, unsigned long pages)
 static bool block_is_ours(unsigned long first)
 {
 	for (unsigned long i = 0; i < KSPAN_BLOCK_PAGES; i++)
-		if (page_class(page_address(first + i)) == CLASS_FOREIGN)
+		if (page_class_peek(first + i) == CLASS_FOREIGN)
 			return false;
 	return true;
 }
