@@ -135,6 +135,28 @@ static void step_get(fixture_t *self)
 	}
 }
 
+/* A length that no dirty span has, so that the reply is in one piece. */
+static void step_join(fixture_t *self)
+{
+	struct kspan_request get = { KSPAN_GET, KSPAN_F_JOIN };
+	unsigned long clean = model_longest(&self->model, PAGE_CLEAN), total;
+
+	get.pages = model_longest(&self->model, PAGE_DIRTY) +
+		    random_size(&self->seed, 64);
+	get.wanted = get.pages - 1 + random_size(&self->seed, MODEL_PAGES);
+	get.count = random_size(&self->seed, KSPAN_BATCH_MAX);
+	if (serve(self, get)) {
+		CHECK_OP(clean, <, get.pages);
+		return;
+	}
+
+	total = accept_runs(self);
+	CHECK(total >= get.pages && total <= get.wanted);
+	for (unsigned int i = 1; i < self->request.done; i++)
+		CHECK_OP(kspan_run_first(self->runs[i]), ==,
+			 kspan_run_end(self->runs[i - 1]));
+}
+
 static void step_take(fixture_t *self)
 {
 	u64 range = model_random_run(&self->model, &self->seed);
@@ -223,7 +245,7 @@ static void step_query(fixture_t *self)
 TEST_F(requests, agree_with_the_model)
 {
 	static void (*const steps[])(fixture_t *) = {
-		step_put, step_put, step_put, step_get, step_take,
+		step_put, step_put, step_put, step_get, step_join, step_take,
 		step_release, step_add_or_remove, step_age, step_query,
 	};
 

@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The machine around a test of the module: its figures, knobs and cgroups. */
+#ifndef SELFTESTS_GUEST_H
+#define SELFTESTS_GUEST_H
+
+#include <sys/stat.h>
+
+#include "selftests/common.h"
+
+#define PARAMETER(name)	"/sys/module/kspan/parameters/" name
+#define CGROUP		"/sys/fs/cgroup/selftest"
+
+static inline long module_stat(const char *name)
+{
+	return file_field("/proc/kspan/stats", name);
+}
+
+static inline bool module_zaps(void)
+{
+	char text[4 * KiB];
+
+	read_file("/proc/kspan/stats", text, sizeof(text));
+	return strstr(text, "drop_method zap");
+}
+
+/* Whether no heap is left, in the module's figures or in its references. */
+static inline bool module_is_idle(void)
+{
+	static const char *const names[] = {
+		"processes", "watched", "mapped", "held", "live", "cached",
+		"free", "dirty", "released", "kernel",
+	};
+	char text[4 * KiB];
+
+	read_file("/proc/kspan/stats", text, sizeof(text));
+	for (size_t i = 0; i < LENGTH(names); i++)
+		if (text_field(text, names[i]))
+			return false;
+	read_file("/sys/module/kspan/refcnt", text, sizeof(text));
+	return !atoi(text);
+}
+
+/* A file of the kernel's that a test has changed, and what it held before. */
+struct knob {
+	const char *path;
+	char saved[64];
+};
+
+static inline struct knob knob_turn(const char *path, const char *value)
+{
+	struct knob knob = { path };
+
+	read_file(path, knob.saved, sizeof(knob.saved));
+	CHECK(write_file(path, value));
+	return knob;
+}
+
+static inline void knob_restore(const struct knob *knob)
+{
+	CHECK(!knob->path || write_file(knob->path, knob->saved));
+}
+
+static inline void cgroup_create(size_t limit)
+{
+	char text[24];
+
+	snprintf(text, sizeof(text), "%zu", limit);
+	CHECK(!mkdir(CGROUP, 0755) || errno == EEXIST);
+	CHECK(write_file(CGROUP "/memory.max", text));
+}
+
+static inline void cgroup_enter(void)
+{
+	CHECK(write_file(CGROUP "/cgroup.procs", "0"));
+}
+
+static inline void cgroup_destroy(void)
+{
+	CHECK(EVENTUALLY(30, !rmdir(CGROUP)));
+}
+
+#endif /* SELFTESTS_GUEST_H */

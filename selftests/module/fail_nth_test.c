@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* libshim carries on, whichever of the kernel's allocations fails. */
+#include "selftests/fail_nth.h"
+#include "selftests/harness.h"
+#include "selftests/lib/figures.h"
+#include "selftests/lib/workload.h"
+
+/* Grows the heap, and leaves it enough holes to need new metadata. */
+static void fragment(void)
+{
+	char *blocks[32];
+
+	for (size_t i = 0; i < LENGTH(blocks); i++) {
+		blocks[i] = malloc(300 * KiB);
+		CHECK(blocks[i]);
+	}
+	for (size_t step = 0; step < 2; step++) {
+		for (size_t i = step; i < LENGTH(blocks); i += 2)
+			free(blocks[i]);
+		malloc_trim(0);
+	}
+}
+
+static bool fail_and_carry_on(unsigned int nth)
+{
+	struct link *chain = chain_make(16 * KiB, 1 * KiB, 'n');
+	uint64_t live = figures().live;
+	int fd = fail_nth_arm(nth);
+	bool reached;
+
+	fragment();
+	reached = fail_nth_disarm(fd);
+	fragment();
+	CHECK_OP(figures().live, ==, live);
+	chain_free(chain, 'n');
+	return reached;
+}
+
+TEST(libshim_carries_on)
+{
+	if (!fail_nth_enable())
+		SKIP(return, "needs fault injection");
+	EXPECT_LT(16, FOR_EACH_NTH(nth, fail_and_carry_on(nth)));
+}
+
+TEST_HARNESS_MAIN
