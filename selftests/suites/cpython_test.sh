@@ -10,7 +10,8 @@
 # exit status says nothing; a crash shows as results that are missing.
 verdicts()
 {
-	python3 -m test --junit-xml results.xml "$1" >log 2>&1 || true
+	python3 -m test --timeout 240 --junit-xml results.xml "$1" >log 2>&1 ||
+		true
 	[ -s results.xml ] || { tail -n 40 log; return 1; }
 	python3 - <<-'END'
 	from xml.etree import ElementTree

@@ -160,7 +160,7 @@ ssh_login()
 	local server
 
 	ssh-keygen -q -t ed25519 -N '' -f key
-	"$servers/sshd" -D -E log -f /dev/null -h "$PWD/key" \
+	"$servers/sshd" -D -E "$PWD/log" -f /dev/null -h "$PWD/key" \
 		-o ListenAddress=127.0.0.1:2222 -o PidFile=none \
 		-o StrictModes=no -o "AuthorizedKeysFile=$PWD/key.pub" &
 	server=$!
