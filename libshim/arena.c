@@ -7,8 +7,8 @@
 /* Short of a block, so that a small process never gets a huge page. */
 #define FIRST_ARENA_PAGES	(KSPAN_BLOCK_PAGES / 2)
 
-/* Later ones add half of what there is, within these bounds. */
-#define MIN_ARENA_PAGES		(4 * KSPAN_BLOCK_PAGES)
+/* Later ones double what there is at first, and then add half of it. */
+#define DOUBLING_PAGES		(4 * KSPAN_BLOCK_PAGES)
 #define MAX_ARENA_PAGES		(512 * KSPAN_BLOCK_PAGES)
 
 /* A refusal of more than this says nothing about the room that is left. */
@@ -33,9 +33,9 @@ bool arena_scarce(void)
 }
 
 /* Returns the first page, or zero. Arenas that touch act as one. */
-static unsigned long map_aligned(unsigned long pages, size_t align)
+static unsigned long map_blocks(unsigned long pages)
 {
-	size_t bytes = pages_to_bytes(pages);
+	size_t bytes = pages_to_bytes(pages), align = BLOCK_SIZE;
 	unsigned long below = (unsigned long)arenas.newest;
 	char *start, *addr;
 
@@ -74,18 +74,11 @@ int arena_change(enum kspan_command command, unsigned int flags,
 
 unsigned long arena_add(unsigned long pages, unsigned int flags)
 {
-	bool small = pages < KSPAN_BLOCK_PAGES;
-	unsigned long first;
+	unsigned long first = pages > KSPAN_RUN_MAX_PAGES ? 0 : map_blocks(pages);
 
-	if (pages > KSPAN_RUN_MAX_PAGES)
-		return 0;
-	first = map_aligned(pages, small ? KSPAN_PAGE_SIZE : BLOCK_SIZE);
 	if (!first)
 		return 0;
 
-	if (small)
-		os_advise(page_address(first), pages_to_bytes(pages),
-			  MADV_NOHUGEPAGE);
 	huge_advise(first, first + pages);
 	if (!arena_change(KSPAN_ADD, flags, first, pages))
 		return first;
@@ -95,24 +88,50 @@ unsigned long arena_add(unsigned long pages, unsigned int flags)
 	return 0;
 }
 
-bool arena_grow(unsigned long pages)
+/* Every process pays for this one, so it takes as few calls as can be. */
+static bool add_first_arena(void)
 {
-	unsigned long least = round_up(pages, KSPAN_BLOCK_PAGES), ample, size;
+	size_t bytes = pages_to_bytes(FIRST_ARENA_PAGES + 1);
+	char *addr = os_map(NULL, bytes);
+
+	if (!addr)
+		return false;
+
+	arenas.newest = addr;
+	os_advise(addr, bytes, MADV_NOHUGEPAGE);
+	if (!arena_change(KSPAN_ADD, 0, bytes_to_pages((unsigned long)addr),
+			  FIRST_ARENA_PAGES))
+		return true;
+	os_unmap(addr, bytes);
+	return false;
+}
+
+static bool add_later_arena(unsigned long pages)
+{
+	unsigned long least = round_up(pages, KSPAN_BLOCK_PAGES);
+	unsigned long ample = round_up(clamp(arenas.mapped / 2,
+					     min(arenas.mapped, DOUBLING_PAGES),
+					     MAX_ARENA_PAGES),
+				       KSPAN_BLOCK_PAGES);
+	unsigned long size = max(ample, least);
 	bool grown;
 
-	lock_acquire(&arena_lock);
-	ample = clamp(round_down(arenas.mapped / 2, KSPAN_BLOCK_PAGES),
-		      MIN_ARENA_PAGES, MAX_ARENA_PAGES);
-	if (!arenas.mapped && pages <= FIRST_ARENA_PAGES) {
-		least = FIRST_ARENA_PAGES;
-		ample = least;
-	}
-
-	size = max(ample, least);
 	while (!(grown = arena_add(size, 0)) && size > least)
 		size = max(round_down(size / 2, KSPAN_BLOCK_PAGES), least);
 	if (least <= MODEST_PAGES)
 		WRITE_ONCE(arenas.scarce, !grown || size < ample);
+	return grown;
+}
+
+bool arena_grow(unsigned long pages)
+{
+	bool grown;
+
+	lock_acquire(&arena_lock);
+	if (!arenas.mapped && pages <= FIRST_ARENA_PAGES)
+		grown = add_first_arena();
+	else
+		grown = add_later_arena(pages);
 	lock_release(&arena_lock);
 	return grown;
 }

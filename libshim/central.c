@@ -23,7 +23,7 @@ struct central_list {
 static struct shard {
 	unsigned long out;	/* the sum of its tallies' "out" */
 	struct central_list lists[NR_CLASSES];
-} __aligned(CACHE_LINE) shards[NR_SHARDS];
+} __aligned(CACHE_LINE) shards[NR_SHARDS] __sparse;
 
 static struct kspan_tally *tally_of(unsigned int shard, unsigned int class)
 {

@@ -31,7 +31,7 @@ static struct meta_pool records;
 /* No other lock is taken under this one. */
 static struct lock lock;
 
-static struct record *first_table[1 << FIRST_TABLE_BITS];
+static struct record *first_table[1 << FIRST_TABLE_BITS] __sparse;
 static struct record **table = first_table;
 static unsigned int table_bits = FIRST_TABLE_BITS;
 static size_t nr_records;

@@ -16,6 +16,7 @@ LIBSHIM_CFLAGS	:= -std=gnu11 -D_GNU_SOURCE -I. -Ilibshim/include -fPIC \
 # Blocks outlive dlclose(), and each segment adds to every program's start.
 LIBSHIM_LDFLAGS	:= -shared -Wl,-soname,$(LIBSHIM_SONAME) \
 	-Wl,--version-script=libshim/libshim.map \
+	-Wl,--sort-section=name \
 	-Wl,-z,nodelete,-z,now,-z,defs,-z,noseparate-code
 
 lib: $(BUILD)/lib/libshim.so $(BUILD)/lib/libshim.a ## Build libshim

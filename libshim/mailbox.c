@@ -12,7 +12,7 @@ struct kspan_mailbox *mailbox;
 void mailbox_init(void)
 {
 	/* Aligned by hand: the loader pays for an over-aligned segment. */
-	static char room[sizeof(*mailbox) + MAX_PAGE_SIZE];
+	static char room[sizeof(*mailbox) + MAX_PAGE_SIZE] __sparse;
 
 	mailbox = (void *)round_up((unsigned long)room, os_page_size());
 }

@@ -7,7 +7,7 @@
 #define FEED_SIZE	(1 * KiB)
 
 /* A small process needs no more, and so no system call. */
-static char first_chunk[640 * KiB] __aligned(CACHE_LINE);
+static char first_chunk[640 * KiB] __aligned(CACHE_LINE) __sparse;
 
 static struct {
 	struct lock lock;

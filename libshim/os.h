@@ -21,6 +21,9 @@
 /* Clear of the numbers that programs expect open() to give them. */
 #define FIRST_OWN_FD 200
 
+/* For big, mostly untouched arrays: the small variables then share a page. */
+#define __sparse	__attribute__((__section__(".bss.sparse")))
+
 /* glibc's headers learn of this one after 2.36. */
 #ifndef MADV_COLLAPSE
 #define MADV_COLLAPSE	25

@@ -2,7 +2,7 @@
 #include "meta.h"
 #include "page_table.h"
 
-struct page_table page_table;
+struct page_table page_table __sparse;
 
 /* Guards the making of tables. */
 static struct lock growth_lock;

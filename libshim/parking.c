@@ -12,7 +12,7 @@ static struct lot {
 	unsigned long pages;
 	u64 earned[KSPAN_SHELF_SLOTS / 64];	/* by any class; atomic */
 	u16 next[KSPAN_SHELF_SLOTS];		/* in its class's chain */
-} __aligned(CACHE_LINE) lots[NR_SHARDS];
+} __aligned(CACHE_LINE) lots[NR_SHARDS] __sparse;
 
 static void push_spare(struct parking *parking, struct lot *lot, u16 slot)
 {

@@ -32,7 +32,7 @@ static struct {
 	bool ready;
 } threads;
 
-struct stacks no_stacks;
+struct stacks no_stacks __sparse;
 
 __thread struct stacks *my_stacks = &no_stacks;
 __thread struct stacks *alloc_stacks = &no_stacks;
