@@ -7,7 +7,8 @@ kspan-y += params.o events.o account.o arena.o heap.o
 kspan-y += zap.o mailbox.o visit.o shelf.o
 kspan-y += lru.o watch.o reclaim.o demand.o shrinker.o
 kspan-y += registry.o request.o doorbell.o process.o trim.o usage.o proc.o
-kspan-y += device.o main.o
+kspan-y += shared_member.o shared_spans.o shared_heap.o shared_file.o
+kspan-y += shared_proc.o device.o main.o
 kspan-y := $(addprefix kmod/,$(kspan-y))
 
 ccflags-y := -I$(src)

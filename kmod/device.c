@@ -7,6 +7,7 @@
 #include "kmod/doorbell.h"
 #include "kmod/registry.h"
 #include "kmod/request.h"
+#include "kmod/shared_file.h"
 #include "kmod/trim.h"
 
 /* What hangs on an open file. Its release is the only clean-up. */
@@ -57,6 +58,8 @@ static long device_ioctl(struct file *file, unsigned int command,
 		return request_ioctl(&state->ties, user);
 	case KSPAN_IOC_TRIM:
 		return trim_ioctl(user);
+	case KSPAN_IOC_SHARED_ATTACH:
+		return shared_attach_ioctl(user);
 	default:
 		return -ENOTTY;
 	}

@@ -8,6 +8,8 @@
 #include "kmod/proc.h"
 #include "kmod/reclaim.h"
 #include "kmod/registry.h"
+#include "kmod/shared_heap.h"
+#include "kmod/shared_proc.h"
 #include "kmod/shrinker.h"
 #include "kmod/watch.h"
 
@@ -25,6 +27,8 @@ static const struct {
 	{ heap_shrinker_init, heap_shrinker_exit },
 	{ NULL, registry_exit },
 	{ kspan_proc_init, kspan_proc_exit },
+	{ shared_heaps_init, shared_heaps_exit },
+	{ shared_proc_init, shared_proc_exit },
 	{ kspan_device_init, kspan_device_exit },
 };
 

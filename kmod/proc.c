@@ -53,6 +53,19 @@ struct totals {
 	u64 bytes[NR_USAGE_FIELDS];
 };
 
+bool proc_opener_sees_all(void)
+{
+	return uid_eq(current_euid(), GLOBAL_ROOT_UID) ||
+	       has_capability_noaudit(current, CAP_SYS_PTRACE);
+}
+
+void proc_end_row(struct seq_file *m, const char *name)
+{
+	seq_escape_str(m, name, ESCAPE_OCTAL | ESCAPE_NAP | ESCAPE_APPEND,
+		       "\\ ");
+	seq_putc(m, '\n');
+}
+
 static void add_heap(struct totals *totals, struct heap *heap,
 		     struct reader *reader)
 {
@@ -181,9 +194,7 @@ static int show_process(struct seq_file *m, void *row)
 	put_numbers(m, usage.bytes, NR_USAGE_FIELDS);
 	seq_printf(m, " %llu %llu %llu ", usage.limit, usage.requests,
 		   usage.dropped);
-	seq_escape_str(m, process->name,
-		       ESCAPE_OCTAL | ESCAPE_NAP | ESCAPE_APPEND, "\\ ");
-	seq_putc(m, '\n');
+	proc_end_row(m, process->name);
 	return 0;
 }
 
@@ -271,8 +282,7 @@ static int open_file(struct inode *inode, struct file *file)
 		kvfree(reader);
 		return err;
 	}
-	reader->sees_all = uid_eq(current_euid(), GLOBAL_ROOT_UID) ||
-			   has_capability_noaudit(current, CAP_SYS_PTRACE);
+	reader->sees_all = proc_opener_sees_all();
 	((struct seq_file *)file->private_data)->private = reader;
 	return 0;
 }

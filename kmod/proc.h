@@ -3,6 +3,14 @@
 #ifndef KSPAN_PROC_H
 #define KSPAN_PROC_H
 
+#include <linux/seq_file.h>
+
+/* Whether the current task, as it opens a file, may see every user's rows. */
+bool proc_opener_sees_all(void);
+
+/* Ends a row with text that a user chose. */
+void proc_end_row(struct seq_file *m, const char *name);
+
 int kspan_proc_init(void);
 void kspan_proc_exit(void);
 

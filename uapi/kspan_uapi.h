@@ -270,4 +270,124 @@ struct kspan_mailbox {
 	struct kspan_shelf shelves[KSPAN_SHARDS];
 };
 
+/*
+ * Shared heaps
+ *
+ * A shared heap is part of a tmpfs file or memfd, counted in chunks. The module
+ * knows which chunks are free, which form spans, and which member holds each
+ * span. It never reads the file, and changes it only by punching holes in free
+ * chunks. It forgets a heap with its last descriptor or membership; whoever
+ * comes next loads it again from what the members keep in the file.
+ *
+ * Runs are as above, but count chunks from the start of the heap.
+ */
+#define KSPAN_CHUNK_SHIFT	15
+#define KSPAN_CHUNK_SIZE	(1UL << KSPAN_CHUNK_SHIFT)
+#define KSPAN_SHARED_MAX_CHUNKS	(1UL << 25)
+
+/**
+ * struct kspan_shared_attach - names a shared heap
+ * @fd: Its file.
+ * @chunks: Its length, from 1 to KSPAN_SHARED_MAX_CHUNKS.
+ * @offset: Where in the file it starts: a multiple of KSPAN_CHUNK_SIZE.
+ *
+ * The ioctl, on the device, returns a close-on-exec descriptor for the heap.
+ *   EBADF        @fd is not open for reading and writing
+ *   EMEDIUMTYPE  it is not a regular file on tmpfs
+ *   EINVAL       the range is not in the file, or not what others gave for it
+ *   ENOMEM, E2BIG and EFAULT as above
+ *
+ * To become a member, map one page of that descriptor PROT_NONE and
+ * MAP_PRIVATE, at a page offset that is the member's number: from 1 to
+ * 2^32 - 1, and never used before. EINVAL for any other form, EEXIST if the
+ * number is in use. The member departs when the mapping goes, and fork() does
+ * not copy it. Spans whose holder has departed are orphans.
+ */
+struct kspan_shared_attach {
+	__s32 fd;
+	__u32 chunks;
+	__u64 offset;
+};
+
+#define KSPAN_IOC_SHARED_ATTACH \
+	_IOW(KSPAN_IOC_MAGIC, 16, struct kspan_shared_attach)
+
+/**
+ * enum kspan_shared_command - what a request on a shared heap asks for
+ * @KSPAN_SHARED_QUERY: Nothing but the reply's figures.
+ * @KSPAN_SHARED_PROBE: Succeed if @member is present; ESRCH if not.
+ * @KSPAN_SHARED_LOAD: Of the range @run, make @runs orphans, and the rest free.
+ *	@runs ascend, and may be none. EALREADY unless the range starts at
+ *	@loaded, so several callers can load at once and none waits for another.
+ * @KSPAN_SHARED_GET: Hand out a span of the length of @run, whose other fields
+ *	are zero, and reply with it in @run. A dirty one was put as dirty and
+ *	has not been touched since; a clean one may have holes. ENOSPC if
+ *	nothing fits.
+ * @KSPAN_SHARED_PUT: Take back the span @run. If clean it is punched out now,
+ *	if dirty once it goes cold. EPERM unless the caller holds it.
+ * @KSPAN_SHARED_SEIZE: Make the caller the holder of the span @run.
+ * @KSPAN_SHARED_ADOPT: The same, but EBUSY unless it is an orphan.
+ * @KSPAN_SHARED_LIST: Fill @runs with the spans that start at or after the
+ *	first chunk of @run, whose other fields are zero. In place of a state
+ *	each has an enum kspan_holder.
+ * @KSPAN_SHARED_TRIM: Punch out all dirty chunks now.
+ */
+enum kspan_shared_command {
+	KSPAN_SHARED_QUERY,
+	KSPAN_SHARED_PROBE,
+	KSPAN_SHARED_LOAD,
+	KSPAN_SHARED_GET,
+	KSPAN_SHARED_PUT,
+	KSPAN_SHARED_SEIZE,
+	KSPAN_SHARED_ADOPT,
+	KSPAN_SHARED_LIST,
+	KSPAN_SHARED_TRIM,
+};
+
+enum kspan_holder {
+	KSPAN_HOLDER_OTHER,
+	KSPAN_HOLDER_CALLER,
+	KSPAN_HOLDER_GONE,
+};
+
+/**
+ * struct kspan_shared_request - one request, on a shared heap's descriptor
+ * @command: An enum kspan_shared_command.
+ * @member: For PROBE any number; from GET on, the caller's own.
+ * @run: See the commands. Only PUT gives it a state.
+ * @runs: Address of an array of runs; LOAD and LIST.
+ * @count: Length of that array, at most KSPAN_BATCH_MAX.
+ * @done: Reply: how many runs were listed.
+ * @loaded: Reply: chunks loaded so far, from the start of the heap.
+ * @held: Reply: chunks in spans.
+ * @dirty: Reply: dirty free chunks.
+ * @members: Reply: members present.
+ * @departures: Reply: members that have departed.
+ *
+ * Fields that the command does not use must be zero. The reply is written only
+ * on success; if that fails, the request has still been served. Other errors
+ * change nothing, except that a LOAD may have raised @loaded:
+ *   EINVAL  a field is out of range or not zero, or runs are out of order
+ *   EPERM   @member is not a membership of the calling address space
+ *   EAGAIN  a command from GET on, before the whole heap is loaded
+ *   ENXIO   @run is not exactly a span
+ *   ENOMEM, E2BIG and EFAULT as above
+ */
+struct kspan_shared_request {
+	__u32 command;
+	__u32 member;
+	__u64 run;
+	__u64 runs;
+	__u32 count;
+	__u32 done;
+	__u32 loaded;
+	__u32 held;
+	__u32 dirty;
+	__u32 members;
+	__u64 departures;
+};
+
+#define KSPAN_IOC_SHARED_REQUEST \
+	_IOWR(KSPAN_IOC_MAGIC, 17, struct kspan_shared_request)
+
 #endif /* _UAPI_KSPAN_H */
