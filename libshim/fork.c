@@ -17,6 +17,7 @@
 #include "pool.h"
 #include "profile_auto.h"
 #include "profile_table.h"
+#include "shared_heap.h"
 #include "shelf.h"
 #include "summary.h"
 #include "threads.h"
@@ -34,6 +35,7 @@ static unsigned int locked_shards;
 /* All locks below the list of threads, in the order in which they nest. */
 static void each_lock(lock_visitor *visit)
 {
+	shared_member_each_lock(visit);
 	pool_each_lock(visit);
 	check_each_lock(visit);
 	samples_each_lock(visit);
@@ -54,6 +56,7 @@ static void before_fork(void)
 		return;
 
 	stdio_list_lock();
+	shared_list_each_lock(lock_acquire);
 	pool_list_each_lock(lock_acquire);
 	threads_each_lock(lock_acquire);
 	locked_shards = shards_in_use();
@@ -70,6 +73,7 @@ static void in_parent(void)
 	each_lock(lock_open);
 	threads_each_lock(lock_open);
 	pool_list_each_lock(lock_open);
+	shared_list_each_lock(lock_open);
 	stdio_list_unlock();
 }
 
@@ -83,6 +87,7 @@ static void in_child(void)
 	each_lock(lock_open);
 	threads_each_lock(lock_open);
 	pool_list_each_lock(lock_open);
+	shared_list_each_lock(lock_open);
 	stdio_list_reset();
 }
 
