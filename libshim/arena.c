@@ -7,8 +7,7 @@
 /* Short of a block, so that a small process never gets a huge page. */
 #define FIRST_ARENA_PAGES	(KSPAN_BLOCK_PAGES / 2)
 
-/* Later ones double what there is at first, and then add half of it. */
-#define DOUBLING_PAGES		(4 * KSPAN_BLOCK_PAGES)
+/* Later ones add half of what there is, up to this. */
 #define MAX_ARENA_PAGES		(512 * KSPAN_BLOCK_PAGES)
 
 /* A refusal of more than this says nothing about the room that is left. */
@@ -74,8 +73,10 @@ int arena_change(enum kspan_command command, unsigned int flags,
 
 unsigned long arena_add(unsigned long pages, unsigned int flags)
 {
-	unsigned long first = pages > KSPAN_RUN_MAX_PAGES ? 0 : map_blocks(pages);
+	unsigned long first = 0;
 
+	if (pages <= KSPAN_RUN_MAX_PAGES)
+		first = map_blocks(pages);
 	if (!first)
 		return 0;
 
@@ -109,15 +110,15 @@ static bool add_first_arena(void)
 static bool add_later_arena(unsigned long pages)
 {
 	unsigned long least = round_up(pages, KSPAN_BLOCK_PAGES);
-	unsigned long ample = round_up(clamp(arenas.mapped / 2,
-					     min(arenas.mapped, DOUBLING_PAGES),
-					     MAX_ARENA_PAGES),
+	unsigned long ample = round_up(min(arenas.mapped / 2, MAX_ARENA_PAGES),
 				       KSPAN_BLOCK_PAGES);
 	unsigned long size = max(ample, least);
-	bool grown;
+	bool grown = arena_add(size, 0);
 
-	while (!(grown = arena_add(size, 0)) && size > least)
+	while (!grown && size > least) {
 		size = max(round_down(size / 2, KSPAN_BLOCK_PAGES), least);
+		grown = arena_add(size, 0);
+	}
 	if (least <= MODEST_PAGES)
 		WRITE_ONCE(arenas.scarce, !grown || size < ample);
 	return grown;
@@ -138,15 +139,16 @@ bool arena_grow(unsigned long pages)
 
 static bool unmap_one_span(void)
 {
-	unsigned long first, end;
-	u64 run;
-
-	if (backend_request((struct kspan_request){
+	struct kspan_request request = {
 		.command = KSPAN_GET,
 		.pages = 2 * KSPAN_BLOCK_PAGES - 1,
 		.wanted = KSPAN_RUN_MAX_PAGES,
 		.count = 1,
-	}, &run) != 1)
+	};
+	unsigned long first, end;
+	u64 run;
+
+	if (backend_request(request, &run) != 1)
 		return false;
 
 	first = round_up(kspan_run_first(run), KSPAN_BLOCK_PAGES);

@@ -145,7 +145,8 @@ void backend_query(void)
 /* Returns @run in the state that it is left in. Locked pages stay. */
 static u64 drop(u64 run)
 {
-	unsigned long first = kspan_run_first(run), pages = kspan_run_pages(run);
+	unsigned long first = kspan_run_first(run);
+	unsigned long pages = kspan_run_pages(run);
 	bool gone = os_advise(page_address(first), pages_to_bytes(pages),
 			      MADV_DONTNEED);
 

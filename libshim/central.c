@@ -6,6 +6,7 @@
 #include "report.h"
 #include "shelf.h"
 #include "span.h"
+#include "span_split.h"
 
 /*
  * Full spans are in no list, and empty ones are parked or go back at once.
@@ -86,7 +87,7 @@ unsigned int central_take(unsigned int shard, unsigned int class, void **top,
 		struct span *span = first_span(&list->unswept) ?:
 				    first_span(&list->swept);
 
-		/* A short batch is better than a span that may not be needed. */
+		/* A short batch beats a span that may not be needed. */
 		if (!span && !taken)
 			span = add_span(shard, class, count);
 		if (!span)
@@ -266,7 +267,8 @@ void *central_find(unsigned int class, const void *addr)
 	lock_acquire(lock);
 	span = entry_span(block_entry(addr));
 	if (page_class(addr) == class && span_holds(span, addr))
-		block = (char *)addr - ((char *)addr - span->start) % span->size;
+		block = span->start +
+			((char *)addr - span->start) / span->size * span->size;
 	lock_release(lock);
 	return block;
 }

@@ -4,32 +4,48 @@
 #include "meta.h"
 #include "os.h"
 
-#define TICK_MS (DEFAULT_AGE_MS / TICKS_PER_AGE)
+#define TICK_MS		(DEFAULT_AGE_MS / TICKS_PER_AGE)
+#define STOCK_BYTES	(4 * KiB)
 
 static struct page_heap heap;
 static u64 ticked_at;
 
 /* What the cache frees stays in its stock, which is thus the pool. */
-static bool fill(struct page_stock *stock, unsigned long least, size_t size)
+static void stock_up(struct page_stock *stock, size_t size, char *memory)
 {
-	unsigned long count = 4 * KiB / size;
-
-	while (stock->count < least) {
-		char *memory = meta_alloc(count * size);
-
-		if (!memory)
-			return false;
-		for (unsigned long i = 0; i < count; i++)
-			page_stock_push(stock, memory + i * size);
-	}
-	return true;
+	for (size_t at = 0; at + size <= STOCK_BYTES; at += size)
+		page_stock_push(stock, memory + at);
 }
 
-static bool restock(struct page_cache *cache)
+/* With no address space left, a put must still work: it pays with a page. */
+static char *page_from_put(struct kspan_request *request, u64 *runs)
 {
-	return fill(&cache->spans, STOCK_SPANS, sizeof(struct free_span)) &&
-	       fill(&cache->map.nodes, STOCK_NODES,
-		    sizeof(struct page_map_node));
+	u64 *run = &runs[request->done];
+	unsigned long first, pages;
+
+	if (request->command != KSPAN_PUT)
+		return NULL;
+
+	first = kspan_run_first(*run);
+	pages = kspan_run_pages(*run);
+	*run = kspan_run(first + 1, pages - 1, kspan_run_state(*run));
+	request->done += pages == 1;
+	return page_address(first);
+}
+
+static bool restock(struct kspan_request *request, u64 *runs)
+{
+	char *memory = meta_alloc(STOCK_BYTES) ?: page_from_put(request, runs);
+	struct page_cache *cache = &heap.cache;
+
+	if (!memory)
+		return false;
+	if (cache->spans.count < STOCK_SPANS)
+		stock_up(&cache->spans, sizeof(struct free_span), memory);
+	else
+		stock_up(&cache->map.nodes, sizeof(struct page_map_node),
+			 memory);
+	return true;
 }
 
 /* No timer runs here, so make up for the ticks since the last look. */
@@ -54,7 +70,7 @@ int embedded_request(struct kspan_request *request, u64 *runs)
 		catch_up();
 
 	while ((err = page_request_serve(&heap, request, runs)) == -EAGAIN)
-		if (!restock(&heap.cache))
+		if (!restock(request, runs))
 			return -ENOMEM;
 
 	if (request->command == KSPAN_PUT) {

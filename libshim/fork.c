@@ -26,9 +26,9 @@
  * fork() takes stdio's list lock after our handler. Its holder may be waiting
  * for a stream whose holder is in malloc, so that lock has to come first.
  */
-void stdio_list_lock(void) __asm__("_IO_list_lock");
-void stdio_list_unlock(void) __asm__("_IO_list_unlock");
-void stdio_list_reset(void) __asm__("_IO_list_resetlock");
+void _IO_list_lock(void);
+void _IO_list_unlock(void);
+void _IO_list_resetlock(void);
 
 static unsigned int locked_shards;
 
@@ -55,7 +55,7 @@ static void before_fork(void)
 	if (__libc_single_threaded)
 		return;
 
-	stdio_list_lock();
+	_IO_list_lock();
 	shared_list_each_lock(lock_acquire);
 	pool_list_each_lock(lock_acquire);
 	threads_each_lock(lock_acquire);
@@ -74,7 +74,7 @@ static void in_parent(void)
 	threads_each_lock(lock_open);
 	pool_list_each_lock(lock_open);
 	shared_list_each_lock(lock_open);
-	stdio_list_unlock();
+	_IO_list_unlock();
 }
 
 static void in_child(void)
@@ -88,7 +88,7 @@ static void in_child(void)
 	threads_each_lock(lock_open);
 	pool_list_each_lock(lock_open);
 	shared_list_each_lock(lock_open);
-	stdio_list_reset();
+	_IO_list_resetlock();
 }
 
 /* Attaches now, before the program can chroot or install a filter. */

@@ -56,7 +56,7 @@ static void *try_alloc(size_t size, size_t align, bool zero)
 /* Other threads' caches are out of reach, and small. */
 static void empty_caches(void)
 {
-	void (*give_way)(void) = READ_ONCE(heap_give_way);
+	typeof(heap_give_way) give_way = READ_ONCE(heap_give_way);
 	struct thread_cache *cache = my_cache();
 
 	if (give_way)

@@ -6,6 +6,7 @@
 
 #define THP_MODE_FILE	"/sys/kernel/mm/transparent_hugepage/enabled"
 #define MAX_RANGES	24
+#define MAX_RANGE_PAGES	round_down(KSPAN_RUN_MAX_PAGES, KSPAN_BLOCK_PAGES)
 
 /*
  * Runs of whole blocks, no two touching. Written under @lock. Readers go
@@ -47,7 +48,8 @@ static int find_overlap(unsigned long first, unsigned long end)
 	for (int i = READ_ONCE(advised.count); i--;) {
 		u64 range = READ_ONCE(advised.ranges[i]);
 
-		if (kspan_run_first(range) < end && kspan_run_end(range) > first)
+		if (kspan_run_first(range) < end &&
+		    kspan_run_end(range) > first)
 			return i;
 	}
 	return -1;
@@ -112,8 +114,7 @@ void huge_advise(unsigned long first, unsigned long end)
 			first = min(first, kspan_run_first(range));
 			end = max(end, kspan_run_end(range));
 		}
-		remember(first, min(end, first + round_down(KSPAN_RUN_MAX_PAGES,
-							    KSPAN_BLOCK_PAGES)));
+		remember(first, min(end, first + MAX_RANGE_PAGES));
 	}
 	lock_release(&advised.lock);
 }

@@ -10,15 +10,15 @@
 __thread bool holds_all_locks;
 
 #ifdef __x86_64__
-#define cpu_relax() __builtin_ia32_pause()
+#define RELAX "pause"
 #else
-#define cpu_relax() __asm__ volatile("yield")
+#define RELAX "yield"
 #endif
 
 void lock_wait(struct lock *lock)
 {
 	for (int i = 0; i < SPINS; i++) {
-		cpu_relax();
+		__asm__(RELAX);
 		if (READ_ONCE(lock->state) == LOCK_FREE && lock_try(lock))
 			return;
 	}

@@ -118,10 +118,9 @@ void *realloc_fast(void *block, size_t size)
 
 void *aligned_fast(size_t align, size_t size)
 {
-	void *block;
-
-	/* The last byte of the rounded size; a size of zero wraps, and misses. */
+	/* The last byte of the rounded size. Zero wraps, and so misses. */
 	size_t last = (size - 1) | (align - 1);
+	void *block;
 
 	if (likely(last < SIZE_CLASS_MAX &&
 		   class_gives_alignment(size, align) &&

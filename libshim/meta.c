@@ -5,6 +5,7 @@
 
 #define CHUNK_SIZE	(1 * MiB)
 #define FEED_SIZE	(1 * KiB)
+#define COLD_SIZE	(128 * KiB)
 
 /* A small process needs no more, and so no system call. */
 static char first_chunk[640 * KiB] __aligned(CACHE_LINE) __sparse;
@@ -83,6 +84,18 @@ void meta_give(struct meta_pool *pool, void *object)
 	lock_acquire(&pool->lock);
 	object_pool_give(&pool->objects, object);
 	lock_release(&pool->lock);
+}
+
+void meta_give_cold(struct meta_pool *pool, void *object, size_t size)
+{
+	if (size >= COLD_SIZE) {
+		unsigned long addr = (unsigned long)object;
+		unsigned long first = round_up(addr, os_page_size());
+		unsigned long end = round_down(addr + size, os_page_size());
+
+		os_advise((void *)first, end - first, MADV_DONTNEED);
+	}
+	meta_give(pool, object);
 }
 
 void meta_each_lock(lock_visitor *visit)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* libshim's own memory. It lies outside the arenas and is never given back. */
+/* libshim's own memory. It lies outside the arenas and is never unmapped. */
 #ifndef LIBSHIM_META_H
 #define LIBSHIM_META_H
 
@@ -21,6 +21,9 @@ struct meta_pool {
 
 void *meta_take(struct meta_pool *pool, size_t size);
 void meta_give(struct meta_pool *pool, void *object);
+
+/* The same, and lets the kernel have the pages of a big object meanwhile. */
+void meta_give_cold(struct meta_pool *pool, void *object, size_t size);
 
 void meta_each_lock(lock_visitor *visit);
 

@@ -52,7 +52,7 @@ static inline unsigned long bytes_to_pages(size_t bytes)
 /* Returns the call's result, or a negative errno. */
 long os_syscall(long number, const long args[6]);
 
-#define os_call(number, ...) os_syscall(number, (long[6]){ __VA_ARGS__ })
+#define os_call(number, ...) os_syscall(number, (long[6]) { __VA_ARGS__ })
 
 size_t os_page_size(void);
 

@@ -43,8 +43,11 @@ bool page_table_cover(unsigned long first, unsigned long end)
 
 bool page_table_reserve(unsigned long pages)
 {
-	return meta_reserve((pages / LEAF_PAGES + 2) * sizeof(struct page_leaf) +
-			    (pages + 2 * TWIG_PAGES) * sizeof(unsigned long));
+	unsigned long leaves = pages / LEAF_PAGES + 2;
+	unsigned long entries = pages + 2 * TWIG_PAGES;
+
+	return meta_reserve(leaves * sizeof(struct page_leaf) +
+			    entries * sizeof(unsigned long));
 }
 
 unsigned int page_class_peek(unsigned long page)

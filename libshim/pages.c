@@ -50,8 +50,12 @@ static bool charge(unsigned int shard, unsigned long pages)
 
 static bool charge_order(struct order *order)
 {
-	order->ahead = clamp(READ_ONCE(in_use[order->shard].pages), MIN_AHEAD,
-			     MAX_AHEAD);
+	/* A large block always comes with the rest of its last 2 MiB. */
+	unsigned long least = order->small_blocks ? MIN_AHEAD :
+						    KSPAN_BLOCK_PAGES;
+
+	order->ahead = clamp(READ_ONCE(in_use[order->shard].pages),
+			     least, MAX_AHEAD);
 	if (charge(order->shard, order->wanted))
 		return true;
 	order->wanted = order->least;

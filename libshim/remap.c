@@ -50,7 +50,8 @@ static char *move(u64 run, void *target, size_t bytes)
 static u64 move_into(u64 run, u64 arena, unsigned long first,
 		     unsigned long pages)
 {
-	unsigned long start = kspan_run_first(arena), end = kspan_run_end(arena);
+	unsigned long start = kspan_run_first(arena);
+	unsigned long end = kspan_run_end(arena);
 
 	if (!page_table_cover(first, first + pages)) {
 		backend_put(&arena, 1);
@@ -107,7 +108,8 @@ static u64 move_anywhere(u64 run, unsigned long pages)
 /* There is no way back from a move, so nothing here may fail. */
 static void settle(u64 run)
 {
-	unsigned long first = kspan_run_first(run), pages = kspan_run_pages(run);
+	unsigned long first = kspan_run_first(run);
+	unsigned long pages = kspan_run_pages(run);
 
 	if (!page_table_cover(first, first + pages))
 		report_fatal("no memory for the tables of a moved block");

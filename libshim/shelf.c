@@ -33,10 +33,11 @@ static u64 cut_front(struct shelf *shelf, u64 *slot, u64 run,
 		     unsigned long pages)
 {
 	unsigned long first = kspan_run_first(run);
-	unsigned long rest = kspan_run_pages(run) - pages;
+	unsigned long left = kspan_run_pages(run) - pages;
 	enum kspan_state state = kspan_run_state(run);
+	u64 rest = left ? kspan_run(first + pages, left, state) : 0;
 
-	if (!replace(slot, run, rest ? kspan_run(first + pages, rest, state) : 0))
+	if (!replace(slot, run, rest))
 		return 0;
 	WRITE_ONCE(shelf->pages, shelf->pages - pages);
 	return kspan_run(first, pages, state);

@@ -32,22 +32,27 @@ enum {
 };
 
 #define for_each_class(class) \
-	for (unsigned int class = FIRST_CLASS; class < NR_CLASSES; class++)
+	for (unsigned int (class) = FIRST_CLASS; \
+	     (class) < NR_CLASSES; (class)++)
+
+struct size_classes {
+	unsigned char of[SIZE_CLASS_MAX / MIN_ALIGN + 1];
+	unsigned int bytes[NR_CLASSES];
+};
 
 #pragma GCC visibility push(hidden)
-extern const unsigned char size_classes[SIZE_CLASS_MAX / MIN_ALIGN + 1];
-extern const unsigned int class_sizes[NR_CLASSES];
+extern const struct size_classes size_classes;
 #pragma GCC visibility pop
 
 /* @size is at most SIZE_CLASS_MAX. */
 static inline unsigned int size_class_of(size_t size)
 {
-	return size_classes[(size + MIN_ALIGN - 1) / MIN_ALIGN];
+	return size_classes.of[(size + MIN_ALIGN - 1) / MIN_ALIGN];
 }
 
 static inline size_t size_class_bytes(unsigned int class)
 {
-	return class_sizes[class];
+	return size_classes.bytes[class];
 }
 
 /* Whether the class of @size, once that is rounded up to @align, will do. */

@@ -25,9 +25,8 @@ static struct meta_pool *pool_for(unsigned int shard, unsigned int blocks)
 	return &descriptors[shard].by_size[blocks > 64];
 }
 
-/* The bitmap is left to the caller. */
-static struct span *new_descriptor(unsigned int shard, unsigned int class,
-				   char *start, unsigned int blocks)
+struct span *span_describe(unsigned int shard, unsigned int class, char *start,
+			   unsigned int blocks)
 {
 	size_t bitmap = (blocks > 64 ? SPAN_MAX_BLOCKS : 64) / 8;
 	size_t size = size_class_bytes(class);
@@ -48,21 +47,16 @@ static struct span *new_descriptor(unsigned int shard, unsigned int class,
 	return span;
 }
 
-static void free_descriptor(struct span *span)
+void span_free_descriptor(struct span *span)
 {
 	span->length = 0;
 	meta_give(pool_for(span->shard, span->blocks), span);
 }
 
-static void map_pages(struct span *span)
+void span_map_pages(struct span *span)
 {
 	page_table_set_entries(span_first(span), span_end(span),
 			       (unsigned long)span | span->shard);
-}
-
-static u64 low_bits(unsigned long count)
-{
-	return count >= 64 ? ~0ULL : BIT(count) - 1;
 }
 
 /* The fewest pages that blocks of @size fill to seven eighths. */
@@ -114,8 +108,8 @@ struct span *span_create(unsigned int shard, unsigned int class, size_t bytes)
 	end = kspan_run_end(run);
 	room = pages_to_bytes(end - first);
 	blocks = min(room / size, SPAN_MAX_BLOCKS);
-	span = new_descriptor(shard, class, page_address(first) +
-			      colour(first, size, room % size), blocks);
+	span = span_describe(shard, class, page_address(first) +
+			     colour(first, size, room % size), blocks);
 	if (!span) {
 		pages_unget(shard, run);
 		return NULL;
@@ -128,13 +122,12 @@ struct span *span_create(unsigned int shard, unsigned int class, size_t bytes)
 	for (unsigned long i = 0; i * 64 < blocks; i++)
 		span->free[i] = low_bits(blocks - i * 64);
 	span->nonzero = low_bits(DIV_ROUND_UP(blocks, 64));
-	map_pages(span);
+	span_map_pages(span);
 	page_table_set_class(first, span_end(span), class);
 	return span;
 }
 
-/* From here on, a free of a block in these pages is refused. */
-static u64 retire_pages(unsigned long first, unsigned long end)
+u64 span_retire_pages(unsigned long first, unsigned long end)
 {
 	page_table_set_class(first, end, CLASS_NONE);
 	return kspan_run(first, end - first, KSPAN_DIRTY);
@@ -142,17 +135,17 @@ static u64 retire_pages(unsigned long first, unsigned long end)
 
 void span_destroy(struct span *span)
 {
-	u64 run = retire_pages(span_first(span), span_end(span));
+	u64 run = span_retire_pages(span_first(span), span_end(span));
 	unsigned int shard = span->shard;
 
-	free_descriptor(span);
+	span_free_descriptor(span);
 	pages_put(shard, run);
 }
 
 void span_forget(struct span *span)
 {
 	pages_uncharge(span->shard, span_end(span) - span_first(span));
-	free_descriptor(span);
+	span_free_descriptor(span);
 }
 
 /* Lowest address first, for programs walk blocks in the order they got them. */
@@ -208,7 +201,8 @@ static void mark_free(struct span *span, unsigned long i, u64 bits)
 	u64 twice = span->free[i] & bits;
 
 	if (unlikely(twice))
-		reject(span, span->start + (i * 64 + __ffs(twice)) * span->size);
+		reject(span,
+		       span->start + (i * 64 + __ffs(twice)) * span->size);
 	span->free[i] |= bits;
 	span->nonzero |= BIT(i);
 }
@@ -283,111 +277,6 @@ unsigned int span_give(struct span *span, void *const *blocks,
 
 	span->used -= done;
 	return done;
-}
-
-/* The first used block from @index on, or at least @span->blocks. */
-static unsigned long next_used(const struct span *span, unsigned long index)
-{
-	for (; index < span->blocks; index = round_up(index + 1, 64)) {
-		u64 used = ~span->free[index / 64] >> (index % 64);
-
-		if (used)
-			return index + __ffs(used);
-	}
-	return index;
-}
-
-/* Bit i says that a used block touches page i. */
-static u64 pinned_pages(const struct span *span)
-{
-	unsigned long lead = (unsigned long)span->start % KSPAN_PAGE_SIZE;
-	unsigned long index = 0;
-	u64 pinned = 0;
-
-	while ((index = next_used(span, index)) < span->blocks) {
-		unsigned long offset = lead + index * span->size;
-		unsigned long end = bytes_to_pages(offset + span->size);
-
-		pinned |= low_bits(end) & ~low_bits(offset / KSPAN_PAGE_SIZE);
-		/* Skip the blocks that lie wholly in pages already pinned. */
-		index = max(index + 1,
-			    (pages_to_bytes(end) - lead) / span->size);
-	}
-	return pinned;
-}
-
-/* The 64 bits of the bitmap from @index on; those past its end are junk. */
-static u64 free_bits_at(const struct span *span, unsigned long index)
-{
-	u64 bits = span->free[index / 64] >> (index % 64);
-
-	if (index % 64 && round_up(index, 64) < span->blocks)
-		bits |= span->free[index / 64 + 1] << (64 - index % 64);
-	return bits;
-}
-
-/* A new span of those blocks of @span that lie wholly in the given pages. */
-static struct span *cut_piece(const struct span *span, unsigned long first,
-			      unsigned long end)
-{
-	long skipped = page_address(first) - span->start;
-	unsigned long from = skipped > 0 ? DIV_ROUND_UP(skipped, span->size) : 0;
-	unsigned long to = min((page_address(end) - span->start) / span->size,
-			       span->blocks);
-	struct span *piece = new_descriptor(span->shard, span->class,
-					    span->start + from * span->size,
-					    to - from);
-
-	if (!piece)
-		return NULL;
-
-	piece->used = piece->blocks;
-	for (unsigned long i = 0; from < to; i++, from += 64) {
-		piece->free[i] = free_bits_at(span, from) & low_bits(to - from);
-		piece->used -= __builtin_popcountl(piece->free[i]);
-		piece->nonzero |= (u32)!!piece->free[i] << i;
-	}
-	return piece;
-}
-
-/* Takes the lowest run of set bits out of @mask. */
-static void pop_run(u64 *mask, unsigned long *first, unsigned long *end)
-{
-	u64 rest = *mask & (*mask + BIT(__ffs(*mask)));
-
-	*first = __ffs(*mask);
-	*end = __fls(*mask ^ rest) + 1;
-	*mask = rest;
-}
-
-bool span_split(struct span *span, struct span_split *split)
-{
-	unsigned long base = span_first(span), first, end;
-	u64 pinned = pinned_pages(span);
-	u64 holes = low_bits(span_end(span) - base) & ~pinned;
-
-	if (!holes)
-		return false;
-
-	for (split->nr_pieces = 0; pinned; split->nr_pieces++) {
-		pop_run(&pinned, &first, &end);
-		split->pieces[split->nr_pieces] =
-			cut_piece(span, base + first, base + end);
-		if (!split->pieces[split->nr_pieces]) {
-			while (split->nr_pieces--)
-				free_descriptor(split->pieces[split->nr_pieces]);
-			return false;
-		}
-	}
-	for (unsigned int i = 0; i < split->nr_pieces; i++)
-		map_pages(split->pieces[i]);
-	for (split->nr_holes = 0; holes; split->nr_holes++) {
-		pop_run(&holes, &first, &end);
-		split->holes[split->nr_holes] = retire_pages(base + first,
-							     base + end);
-	}
-	free_descriptor(span);
-	return true;
 }
 
 void span_each_lock(unsigned int shard, lock_visitor *visit)

@@ -80,9 +80,16 @@ static inline bool span_holds(const struct span *span, const void *addr)
 	return (unsigned long)addr - (unsigned long)span->start < span->length;
 }
 
+static inline u64 low_bits(unsigned long count)
+{
+	return count >= 64 ? ~0ULL : BIT(count) - 1;
+}
+
 static inline struct span *first_span(const struct hlist_head *head)
 {
-	return head->first ? container_of(head->first, struct span, link) : NULL;
+	struct hlist_node *node = head->first;
+
+	return node ? container_of(node, struct span, link) : NULL;
 }
 
 /* A span of about @bytes, all free. Returns NULL if there is no memory. */
@@ -101,21 +108,16 @@ unsigned int span_take(struct span *span, void **top, unsigned int most);
 unsigned int span_give(struct span *span, void *const *blocks,
 		       unsigned int count);
 
-/* A split leaves at most this many pieces, and this many runs between them. */
-#define SPAN_MAX_PIECES (SPAN_MAX_PAGES / 2 + 1)
+/* A descriptor alone; its bitmap is left to the caller. */
+struct span *span_describe(unsigned int shard, unsigned int class, char *start,
+			   unsigned int blocks);
+void span_free_descriptor(struct span *span);
 
-struct span_split {
-	unsigned int nr_pieces;
-	unsigned int nr_holes;
-	struct span *pieces[SPAN_MAX_PIECES];
-	u64 holes[SPAN_MAX_PIECES];
-};
+/* Points the entries of its pages at @span. */
+void span_map_pages(struct span *span);
 
-/*
- * If @span, which is in no list, has pages that no used block touches, replaces
- * it by smaller spans and returns true. The caller is to put the holes.
- */
-bool span_split(struct span *span, struct span_split *split);
+/* From here on a free in these pages is refused. Returns them as a run. */
+u64 span_retire_pages(unsigned long first, unsigned long end);
 
 void span_each_lock(unsigned int shard, lock_visitor *visit);
 

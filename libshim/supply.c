@@ -113,6 +113,19 @@ static u64 populate(u64 run)
 	return maybe_resident(run, true);
 }
 
+/* What a small order left of a huge page is resident, and must age. */
+static void soil_rest_of_block(unsigned long first)
+{
+	unsigned long end = round_up(first, KSPAN_BLOCK_PAGES);
+	u64 runs[BATCH];
+	int count = first < end ? take_range(first, end, runs) : 0;
+
+	for (int i = 0; i < count; i++)
+		runs[i] = maybe_resident(runs[i], true);
+	if (count > 0)
+		backend_put(runs, count);
+}
+
 /*
  * Small blocks are soon touched, but one may be freed sooner still, and that
  * withdraws the advice. So the fault is taken here.
@@ -125,13 +138,14 @@ static u64 fault_in(unsigned int shard, u64 run)
 						   __ATOMIC_RELAXED);
 
 	huge_advise(kspan_run_first(run), end);
-	if (huge_advised(end - 1))
+	if (huge_advised(end - 1)) {
 		WRITE_ONCE(*page_address(end - 1), 0);
-	else if (earlier >= BURST_PAGES && huge_can_collapse())
-		run = revive_block(shard, run);
-	else if (earlier)
-		run = populate(run);
-	return run;
+		soil_rest_of_block(end);
+		return run;
+	}
+	if (earlier >= BURST_PAGES && huge_can_collapse())
+		return revive_block(shard, run);
+	return earlier ? populate(run) : run;
 }
 
 /*
@@ -173,8 +187,11 @@ static bool worth_gathering(const struct order *order, unsigned int shard)
 				     order->least / 2 : KSPAN_BLOCK_PAGES);
 }
 
-/* Fresh pages come last, after those that merging the shelves may yield. */
-static int get_thriftily(const struct order *order, u64 *runs)
+/*
+ * Fresh pages come last, after those that merging the shelves may yield. But
+ * emptying shelves is a waste if the page cache has dirty pages that will do.
+ */
+static int get_dirty_or_gather(const struct order *order, u64 *runs)
 {
 	bool asked = false;
 
@@ -190,30 +207,39 @@ static int get_thriftily(const struct order *order, u64 *runs)
 		asked = true;
 		shelf_deliver(shard);
 	}
-	return get_runs(order, order->dirty_only, runs);
+	return -ENOSPC;
 }
 
 static int get_or_grow(const struct order *order, u64 *runs)
 {
-	int count = get_thriftily(order, runs);
-	bool last_try = false;
+	int count;
 
-	while (!order->dirty_only && count == -ENOSPC) {
-		if (!arena_grow(order->least)) {
-			if (last_try)
-				break;
-			/* Free address space may merely be in the wrong shape. */
-			last_try = true;
-			shelf_deliver_all();
-			backend_release(true);
-			count = get_runs(order, false, runs);
-			if (count != -ENOSPC || !arena_shrink())
-				break;
-			continue;
-		}
+	/* Another thread may get to the new arena first. */
+	do
 		count = get_runs(order, false, runs);
-	}
+	while (count == -ENOSPC && arena_grow(order->least));
 	return count;
+}
+
+static int get_somehow(const struct order *order, u64 *runs)
+{
+	int count = get_dirty_or_gather(order, runs);
+
+	if (count != -ENOSPC)
+		return count;
+	if (order->dirty_only)
+		return get_runs(order, true, runs);
+
+	count = get_or_grow(order, runs);
+	if (count != -ENOSPC)
+		return count;
+
+	/* The free address space may merely be in the wrong shape. */
+	shelf_deliver_all();
+	backend_release(true);
+	count = get_runs(order, false, runs);
+	return count == -ENOSPC && arena_shrink() ? get_or_grow(order, runs) :
+						    count;
 }
 
 /* Keeps @runs while they touch, from @first on. Returns the pages kept. */
@@ -244,7 +270,7 @@ static unsigned long keep_stretch(const struct order *order, u64 *runs,
 u64 supply_get(const struct order *order)
 {
 	u64 runs[BATCH], run;
-	int count = get_or_grow(order, runs);
+	int count = get_somehow(order, runs);
 
 	if (count <= 0)
 		return 0;

@@ -69,13 +69,11 @@ KSPAN_API void *memalign(size_t alignment, size_t size)
 
 KSPAN_API int posix_memalign(void **result, size_t alignment, size_t size)
 {
-	void *block;
+	bool valid = is_power_of_2(alignment) && alignment >= sizeof(void *);
+	void *block = valid ? aligned_fast(alignment, size) : NULL;
 
-	if (!is_power_of_2(alignment) || alignment < sizeof(void *))
-		return EINVAL;
-	block = aligned_fast(alignment, size);
-	if (!block)
-		return ENOMEM;
+	if (unlikely(!block))
+		return valid ? ENOMEM : EINVAL;
 	*result = block;
 	return 0;
 }
@@ -155,7 +153,8 @@ KSPAN_API int malloc_info(int options, FILE *stream)
 	fprintf(stream, "<total type=\"rest\" size=\"%lu\"/>\n", stats.dirty);
 	fprintf(stream, "<system type=\"current\" size=\"%lu\"/>\n",
 		stats.mapped - stats.released);
-	fprintf(stream, "<aspace type=\"total\" size=\"%lu\"/>\n", stats.mapped);
+	fprintf(stream, "<aspace type=\"total\" size=\"%lu\"/>\n",
+		stats.mapped);
 	fprintf(stream, "</malloc>\n");
 	return 0;
 }

@@ -16,6 +16,7 @@
 
 #define MIN_ORDER	4
 #define MAX_ORDER	17
+#define SPARE_ORDERS	8
 
 #define BATCH_BYTES	(32 * KiB)
 #define BATCH_BLOCKS	256UL
@@ -84,8 +85,8 @@ static size_t borrowed(size_t room)
 static void set_capacity(struct thread_cache *cache, unsigned int class,
 			 unsigned long blocks)
 {
-	size_t room = cache->room +
-		      (blocks - capacity(cache, class)) * size_class_bytes(class);
+	long added = blocks - capacity(cache, class);
+	size_t room = cache->room + added * size_class_bytes(class);
 
 	if (borrowed(room) != borrowed(cache->room))
 		counter_add(&lent_room, borrowed(room) - borrowed(cache->room));
@@ -98,14 +99,15 @@ static void set_capacity(struct thread_cache *cache, unsigned int class,
 static unsigned int give_oldest(struct thread_cache *cache, unsigned int class,
 				unsigned long count)
 {
-	void **oldest = cache->stacks.bottom[class] + 1;
 	unsigned long kept = held(cache, class) - count;
 	struct bin *bin = &cache->bins[class];
 	unsigned int shards = 0;
+	void **oldest;
 
 	if (!count)
 		return 0;
 
+	oldest = cache->stacks.bottom[class] + 1;
 	for (unsigned long i = 0; i < count; i += GIVE_BLOCKS)
 		shards |= central_give(class, oldest + i,
 				       min(count - i, GIVE_BLOCKS));
@@ -115,24 +117,33 @@ static unsigned int give_oldest(struct thread_cache *cache, unsigned int class,
 	return shards;
 }
 
-static void free_storage(struct thread_cache *cache, unsigned int class)
+static struct meta_pool *pool_of(unsigned int order)
 {
-	if (cache->stacks.bottom[class])
-		meta_give(&storage[cache->bins[class].order - MIN_ORDER],
-			  cache->stacks.bottom[class]);
+	return &storage[order - MIN_ORDER];
 }
 
-static bool reserve_storage(struct thread_cache *cache, unsigned int class,
-			    unsigned long blocks)
+static void free_storage(struct thread_cache *cache, unsigned int class)
+{
+	unsigned int order = cache->bins[class].order;
+
+	if (order)
+		meta_give_cold(pool_of(order), cache->stacks.bottom[class],
+			       sizeof(void *) << order);
+}
+
+/* Moves the stack if its storage is too small for @blocks, or far too big. */
+static bool fit_storage(struct thread_cache *cache, unsigned int class,
+			unsigned long blocks)
 {
 	unsigned long count = held(cache, class), room = capacity(cache, class);
-	unsigned int order = max(__fls(blocks) + 1, MIN_ORDER);
+	unsigned int order = max(__fls(blocks | 1) + 1, MIN_ORDER);
 	struct stacks *stacks = &cache->stacks;
 	void **bottom;
 
-	if (order <= cache->bins[class].order)
+	if (order <= cache->bins[class].order &&
+	    order + SPARE_ORDERS > cache->bins[class].order)
 		return true;
-	bottom = meta_take(&storage[order - MIN_ORDER], sizeof(void *) << order);
+	bottom = meta_take(pool_of(order), sizeof(void *) << order);
 	if (!bottom)
 		return false;
 
@@ -193,7 +204,7 @@ static bool grow(struct thread_cache *cache, unsigned int class,
 		squeeze(cache);
 		return false;
 	}
-	if (blocks >= BIT(MAX_ORDER) || !reserve_storage(cache, class, blocks))
+	if (blocks >= BIT(MAX_ORDER) || !fit_storage(cache, class, blocks))
 		return false;
 	set_capacity(cache, class, blocks);
 	return true;
@@ -270,10 +281,10 @@ static unsigned int drain(struct thread_cache *cache, unsigned int halvings)
 		floor = min(blocks_in(EBB_BYTES, class), EBB_BLOCKS);
 		shards |= give_oldest(cache, class, held(cache, class));
 		publish(cache, class);
-		if (blocks > floor)
-			set_capacity(cache, class,
-				     max(blocks >> min(halvings, MAX_ORDER),
-					 floor));
+		blocks = max(blocks >> min(halvings, MAX_ORDER),
+			     min(blocks, floor));
+		set_capacity(cache, class, blocks);
+		fit_storage(cache, class, blocks);
 	}
 	return shards;
 }
@@ -346,7 +357,8 @@ void thread_cache_destroy(struct thread_cache *cache)
 	thread_cache_flush(cache);
 	for_each_class(class) {
 		publish(cache, class);
-		set_capacity(cache, class, 0);
+		if (capacity(cache, class))
+			set_capacity(cache, class, 0);
 		free_storage(cache, class);
 	}
 }
@@ -370,5 +382,5 @@ void thread_cache_abandon(const struct thread_cache *cache)
 void thread_cache_each_lock(lock_visitor *visit)
 {
 	for (int order = MIN_ORDER; order <= MAX_ORDER; order++)
-		visit(&storage[order - MIN_ORDER].lock);
+		visit(&pool_of(order)->lock);
 }

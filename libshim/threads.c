@@ -18,7 +18,7 @@ struct thread {
 	struct thread_cache cache;
 	struct list_head link;
 	pthread_mutex_t alive;
-};
+} __aligned(CACHE_LINE);
 
 static struct {
 	struct lock lock;
@@ -138,7 +138,7 @@ static struct thread *new_thread_locked(void)
 	struct thread *thread;
 	unsigned int shard = 0, number;
 
-	thread = meta_take(&threads.pool, round_up(sizeof(*thread), CACHE_LINE));
+	thread = meta_take(&threads.pool, sizeof(*thread));
 	if (!thread)
 		return NULL;
 
@@ -206,10 +206,12 @@ void threads_flush_spares(void)
 
 static void count_list(struct list_head *list, size_t bytes[NR_CLASSES])
 {
-	for (struct list_head *at = list->next; at != list; at = at->next)
+	for (struct list_head *at = list->next; at != list; at = at->next) {
+		const struct thread_cache *cache = &thread_of(at)->cache;
+
 		for_each_class(class)
-			bytes[class] += thread_cache_bytes(&thread_of(at)->cache,
-							   class);
+			bytes[class] += thread_cache_bytes(cache, class);
+	}
 }
 
 void threads_count_cached(size_t bytes[NR_CLASSES])
@@ -231,11 +233,13 @@ void threads_forget_others(void)
 	if (!threads.ready)
 		return;
 
-	for (struct list_head *at = threads.list.next; at != &threads.list;
-	     at = at->next)
-		if (thread_of(at) != thread)
-			thread_cache_abandon(&thread_of(at)->cache);
-	INIT_LIST_HEAD(&threads.list);
+	while (!list_empty(&threads.list)) {
+		struct thread *other = thread_of(threads.list.next);
+
+		list_del(&other->link);
+		if (other != thread)
+			thread_cache_abandon(&other->cache);
+	}
 	memset(threads.in_shard, 0, sizeof(threads.in_shard));
 	if (thread) {
 		list_add(&thread->link, &threads.list);

@@ -115,9 +115,10 @@ static void trim_around_survivors(size_t size)
 
 FRESH_TEST(survivors_pin_only_their_own_pages)
 {
+	/* Whole classes: a survivor also pins what it was rounded up by. */
 	trim_around_survivors(80);
-	trim_around_survivors(1500);
-	trim_around_survivors(10000);
+	trim_around_survivors(1536);
+	trim_around_survivors(10240);
 }
 
 TEST_HARNESS_MAIN
