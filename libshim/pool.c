@@ -26,7 +26,7 @@
 #define NR_STASHES		128
 
 /* A batch is within both, and a stash holds up to two. */
-#define BATCH_OBJECTS		64
+#define BATCH_OBJECTS		512
 #define BATCH_BYTES		((size_t)32 << 10)
 
 /* Apart from its objects, so that their alignment wastes nothing. */
@@ -61,12 +61,12 @@ static struct {
 	struct list_head list;
 } pools = { .list = { &pools.list, &pools.list } };
 
-void pool_list_each_lock(lock_visitor *visit)
+void pool_list_each_lock(lock_visitor visit)
 {
 	visit(&pools.lock);
 }
 
-void pool_each_lock(lock_visitor *visit)
+void pool_each_lock(lock_visitor visit)
 {
 	struct list_head *at;
 

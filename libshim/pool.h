@@ -5,8 +5,9 @@
 
 #include "lock.h"
 
-/* The list of pools, and then, with that held, each pool on it. */
-void pool_list_each_lock(lock_visitor *visit);
-void pool_each_lock(lock_visitor *visit);
+void pool_list_each_lock(lock_visitor visit);
+
+/* With the list's lock held. */
+void pool_each_lock(lock_visitor visit);
 
 #endif /* LIBSHIM_POOL_H */

@@ -217,7 +217,8 @@ const std::vector<workload> pool_work = {
 const std::vector<workload> locked_pool_work = {
 	pool_work[0], pool_work[1], pool_work[2],
 	{ "two threads, replace", false, 1000, 64, 64, 500000, true },
-	{ "two threads, rounds", true, 1000, 64, 64, 500000, true },
+	{ "two threads, rounds of 1,000", true, 1000, 64, 64, 500000, true },
+	{ "two threads, of 100,000", true, 100000, 64, 64, 500000, true },
 };
 
 const std::vector<workload> region_work = {
