@@ -3,7 +3,7 @@
 #include "meta.h"
 #include "os.h"
 
-#define CHUNK_SIZE	(1 * MiB)
+#define CHUNK_SIZE	(256 * KiB)
 #define FEED_SIZE	(1 * KiB)
 #define COLD_SIZE	(128 * KiB)
 
