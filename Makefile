@@ -7,6 +7,11 @@ KDIR		?= /lib/modules/$(shell uname -r)/build
 CFLAGS		?= -O2 -g
 export BUILD KSPAN_CACHE
 
+# "make clean" empties it.
+ifneq ($(filter $(patsubst //,/,$(abspath $(BUILD)/.)/)%,$(CURDIR)/),)
+$(error BUILD must name a directory that does not hold the sources)
+endif
+
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DELETE_ON_ERROR:
 .PHONY: all lib module demo demo-vm lint clean distclean help
