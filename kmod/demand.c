@@ -28,19 +28,14 @@
 /* With this much due and not yet dropped, the worker needs help. */
 #define MAX_BACKLOG	(48 * KSPAN_BLOCK_PAGES)
 
+/* The rank of a heap that is to give nothing. */
+#define RANK_BUSY	ULONG_MAX
+
 /* The pause after a search for donors, as a multiple of its length. */
 #define SEARCH_PAUSE	16
 
 static void meet_demand(struct work_struct *work);
 static DECLARE_DELAYED_WORK(demand_work, meet_demand);
-
-/*
- * Growth that no donor has made up for yet, and the heap that it is all from,
- * if there is one: only compared, to keep it from giving to itself. These are
- * the worker's own.
- */
-static unsigned long owed;
-static const struct heap *owed_to;
 
 /* The counted donor with most left to drop, while the worker is behind. */
 static struct heap *laggard;
@@ -85,7 +80,7 @@ static bool is_demanding(struct heap *heap)
 	return READ_ONCE(heap->demanding);
 }
 
-/* Adds the heap's growth to what is owed. Returns whether more may come. */
+/* Adds the heap's growth to its debt. Returns whether more may come. */
 static bool follow_growth(struct heap *heap)
 {
 	unsigned long resident = heap_resident(heap), growth;
@@ -96,16 +91,16 @@ static bool follow_growth(struct heap *heap)
 	growth = min(growth, heap->pages.demand);
 	heap->demand_base = resident;
 	heap->pages.demand -= growth;
-	if (growth) {
-		owed_to = !owed || owed_to == heap ? heap : NULL;
-		owed += growth;
+	heap->debt += growth;
+
+	if (growth)
 		heap->grew_at = jiffies;
-	}
 	growing = time_before(jiffies,
 			      heap->grew_at + msecs_to_jiffies(PATIENCE_MS));
 	if (!growing) {
 		WRITE_ONCE(heap->demanding, false);
 		heap->pages.demand = 0;
+		heap->debt = 0;
 	}
 	mutex_unlock(&heap->lock);
 	return growing;
@@ -138,9 +133,9 @@ static bool owner_is_busy(struct heap *heap)
 				    msecs_to_jiffies(BUSY_MS));
 }
 
-static bool may_give(struct heap *heap)
+static bool is_large(struct heap *heap)
 {
-	return heap != owed_to && heap_resident(heap) >= MIN_PAGES;
+	return heap_resident(heap) >= MIN_PAGES;
 }
 
 static void find_laggard(struct list_head *pass)
@@ -161,35 +156,50 @@ static void find_laggard(struct list_head *pass)
 	set_laggard(CAN_ZAP && backlog > MAX_BACKLOG ? worst : NULL);
 }
 
-/* Longest idle first. Returns the nanoseconds that went to no purpose. */
+/* Longest idle first. Returns the nanoseconds spent on donors that gave. */
+static u64 settle_debts(struct list_head *pass)
+{
+	struct heap *donor = list_first_entry(pass, struct heap, pass), *heap;
+	u64 useful_ns = 0;
+
+	list_for_each_entry(heap, pass, pass) {
+		while (heap->debt && !list_entry_is_head(donor, pass, pass) &&
+		       donor->rank != RANK_BUSY) {
+			u64 start = ktime_get_ns();
+			unsigned long taken = donor == heap ? 0 :
+				reclaim_take(donor, heap->debt, DROP_DEMAND);
+
+			if (taken)
+				useful_ns += ktime_get_ns() - start;
+			heap->debt -= taken;
+			if (heap->debt)
+				donor = list_next_entry(donor, pass);
+		}
+		/* Nobody need make room for a process that has stopped. */
+		if (heap->rank != RANK_BUSY)
+			heap->debt = 0;
+	}
+	return useful_ns;
+}
+
+/* Returns the nanoseconds that went to no purpose. */
 static u64 take_from_idle(void)
 {
-	u64 start = ktime_get_ns(), useful = 0;
+	u64 start = ktime_get_ns(), useful_ns;
 	struct list_head pass;
 	struct heap *heap;
 
-	pass_begin(&pass, may_give);
+	pass_begin(&pass, is_large);
 	list_for_each_entry(heap, &pass, pass) {
-		heap->rank = owner_is_busy(heap) ? ULONG_MAX :
+		heap->rank = owner_is_busy(heap) ? RANK_BUSY :
 						   READ_ONCE(heap->active_at);
 		cond_resched();
 	}
 	pass_sort(&pass);
-
-	list_for_each_entry(heap, &pass, pass) {
-		u64 before = ktime_get_ns();
-		unsigned long taken;
-
-		if (!owed || heap->rank == ULONG_MAX)
-			break;
-		taken = reclaim_take(heap, owed, DROP_DEMAND);
-		if (taken)
-			useful += ktime_get_ns() - before;
-		owed -= taken;
-	}
+	useful_ns = settle_debts(&pass);
 	find_laggard(&pass);
 	pass_end(&pass);
-	return ktime_get_ns() - start - useful;
+	return ktime_get_ns() - start - useful_ns;
 }
 
 static unsigned long pause_after(u64 search_ns)
@@ -201,25 +211,28 @@ static unsigned long pause_after(u64 search_ns)
 static void meet_demand(struct work_struct *work)
 {
 	struct list_head pass;
+	unsigned long debt = 0;
 	bool growing = false;
 	struct heap *heap;
 	u64 search_ns = 0;
 
 	pass_begin(&pass, is_demanding);
-	list_for_each_entry(heap, &pass, pass)
+	list_for_each_entry(heap, &pass, pass) {
 		growing |= follow_growth(heap);
+		if (!READ_ONCE(kspan_params.reclaim))
+			heap->debt = 0;
+		debt += heap->debt;
+	}
 	pass_end(&pass);
 
-	if (owed >= MIN_PAGES && READ_ONCE(kspan_params.reclaim))
+	if (debt >= MIN_PAGES)
 		search_ns = take_from_idle();
 
-	if (growing) {
+	if (growing)
 		queue_delayed_work(watch_queue, &demand_work,
 				   pause_after(search_ns));
-	} else {
-		owed = 0;
+	else
 		set_laggard(NULL);
-	}
 }
 
 void demand_exit(void)

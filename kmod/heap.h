@@ -51,6 +51,7 @@ struct heap {
 	/* The worker's own. */
 	struct list_head pass;
 	unsigned long rank;		/* a pass sorts by this */
+	unsigned long debt;		/* growth that no drop has matched */
 	u64 runtime;			/* of the owner, when last seen */
 
 	unsigned long active_at;	/* jiffies; a hint, under no lock */

@@ -29,8 +29,6 @@ void watch_remove(struct heap *heap)
 	spin_lock(&watch_lock);
 	list_del_init(&heap->watch);
 	spin_unlock(&watch_lock);
-	heap->demanding = false;
-	heap->pages.demand = 0;
 	lru_review(heap);
 }
 
