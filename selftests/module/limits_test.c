@@ -10,17 +10,17 @@
 
 FIXTURE(limits)
 {
-	struct saved_parameters parameters;
+	struct rig rig;
 };
 
 FIXTURE_SETUP(limits)
 {
-	save_parameters(&self->parameters);
+	rig_save(&self->rig);
 }
 
 FIXTURE_TEARDOWN_PARENT(limits)
 {
-	restore_parameters(&self->parameters);
+	rig_restore(&self->rig);
 }
 
 static void *blocks[2 * LIMIT / MiB];
@@ -152,7 +152,7 @@ TEST_F(limits, sizes_are_read_as_people_write_them)
 	for (size_t i = 0; i < LENGTH(forms); i++) {
 		set_parameter("budget", "0");
 		set_parameter("budget", forms[i]);
-		EXPECT_EQ(512 * MiB, file_number(PARAMETERS "budget"));
+		EXPECT_EQ(512 * MiB, file_number(PARAMETER("budget")));
 	}
 }
 
@@ -165,8 +165,8 @@ TEST_F(limits, bad_sizes_change_nothing)
 
 	set_parameter("budget", "1G");
 	for (size_t i = 0; i < LENGTH(forms); i++)
-		EXPECT_FALSE(write_file(PARAMETERS "budget", forms[i]));
-	EXPECT_EQ(GiB, file_number(PARAMETERS "budget"));
+		EXPECT_FALSE(write_file(PARAMETER("budget"), forms[i]));
+	EXPECT_EQ(GiB, file_number(PARAMETER("budget")));
 }
 
 TEST_HARNESS_MAIN

@@ -85,18 +85,18 @@ static bool near(long value, long expected)
 
 FIXTURE(still)
 {
-	struct saved_parameters parameters;
+	struct rig rig;
 };
 
 FIXTURE_SETUP(still)
 {
-	save_parameters(&self->parameters);
+	rig_save(&self->rig);
 	set_parameter("reclaim", "0");
 }
 
 FIXTURE_TEARDOWN_PARENT(still)
 {
-	restore_parameters(&self->parameters);
+	rig_restore(&self->rig);
 }
 
 TEST_F(still, row_adds_up_to_rss)

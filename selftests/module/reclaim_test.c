@@ -14,12 +14,12 @@
 
 FIXTURE(zap)
 {
-	struct saved_parameters parameters;
+	struct rig rig;
 };
 
 FIXTURE_SETUP(zap)
 {
-	save_parameters(&self->parameters);
+	rig_save(&self->rig);
 	if (!module_zaps())
 		SKIP(return, "the module cannot drop pages");
 	set_parameter("age_ms", NEVER_COLD);
@@ -27,7 +27,7 @@ FIXTURE_SETUP(zap)
 
 FIXTURE_TEARDOWN_PARENT(zap)
 {
-	restore_parameters(&self->parameters);
+	rig_restore(&self->rig);
 }
 
 static pid_t spawn_idle(size_t size)

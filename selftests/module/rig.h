@@ -1,15 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* For tests of reclaim: parameters, cgroups, and processes that stand still. */
+/* For tests of reclaim: parameters, and processes that stand still. */
 #ifndef SELFTESTS_MODULE_RIG_H
 #define SELFTESTS_MODULE_RIG_H
 
 #include <sys/prctl.h>
-#include <sys/stat.h>
 
-#include "selftests/common.h"
-
-#define PARAMETERS	"/sys/module/kspan/parameters/"
-#define CGROUPS		"/sys/fs/cgroup/"
+#include "selftests/guest.h"
 
 /* Long enough that nothing goes cold during a test. */
 #define NEVER_COLD	"3600000"
@@ -29,22 +25,9 @@ static inline long file_number(const char *path)
 	return strtol(text, NULL, 10);
 }
 
-static inline long module_stat(const char *name)
-{
-	return file_field("/proc/kspan/stats", name);
-}
-
-static inline bool module_zaps(void)
-{
-	char text[KiB];
-
-	read_file("/proc/kspan/stats", text, sizeof(text));
-	return strstr(text, "drop_method zap\n");
-}
-
 static inline void set_parameter(const char *name, const char *value)
 {
-	CHECK(write_file(FORMAT(PARAMETERS "%s", name), value));
+	CHECK(write_file(FORMAT(PARAMETER("%s"), name), value));
 }
 
 static const char *const parameter_names[] = {
@@ -52,51 +35,36 @@ static const char *const parameter_names[] = {
 	"heap_kmem_limit", "user_kmem_limit",
 };
 
-struct saved_parameters {
-	char values[LENGTH(parameter_names)][32];
+struct rig {
+	char parameters[LENGTH(parameter_names)][32];
+	long processes;
 };
 
-static inline void save_parameters(struct saved_parameters *saved)
+static inline void rig_save(struct rig *rig)
 {
 	for (size_t i = 0; i < LENGTH(parameter_names); i++)
-		read_file(FORMAT(PARAMETERS "%s", parameter_names[i]),
-			  saved->values[i], sizeof(saved->values[i]));
+		read_file(FORMAT(PARAMETER("%s"), parameter_names[i]),
+			  rig->parameters[i], sizeof(rig->parameters[i]));
+	rig->processes = module_stat("processes");
 }
 
-static inline void restore_parameters(const struct saved_parameters *saved)
+/* Once the test's own process has ended; waits for those that it left. */
+static inline void rig_restore(const struct rig *rig)
 {
 	for (size_t i = 0; i < LENGTH(parameter_names); i++)
-		set_parameter(parameter_names[i], saved->values[i]);
+		set_parameter(parameter_names[i], rig->parameters[i]);
+	CHECK(EVENTUALLY(30, module_stat("processes") <= rig->processes));
 }
 
-/* A checking kernel keeps no deadline, and needs more memory for itself. */
+/* It is too slow for deadlines and for thousands of processes. */
 static inline bool checking_kernel(void)
 {
 	return !strcmp(getenv("KSPAN_GUEST") ?: "", "debug");
 }
 
-static inline void cgroup_create(const char *name, size_t limit)
+static inline bool move_to(const char *cgroup, pid_t pid)
 {
-	CHECK(!mkdir(FORMAT(CGROUPS "%s", name), 0755));
-	CHECK(write_file(FORMAT(CGROUPS "%s/memory.max", name),
-			 FORMAT("%zu", limit)));
-}
-
-static inline bool cgroup_move(const char *name, pid_t pid)
-{
-	return write_file(FORMAT(CGROUPS "%s/cgroup.procs", name),
-			  FORMAT("%d", pid));
-}
-
-static inline void cgroup_destroy(const char *name)
-{
-	CHECK(write_file(FORMAT(CGROUPS "%s/cgroup.kill", name), "1"));
-	CHECK(EVENTUALLY(30, !rmdir(FORMAT(CGROUPS "%s", name))));
-}
-
-static inline long cgroup_oom_kills(const char *name)
-{
-	return file_field(FORMAT(CGROUPS "%s/memory.events", name), "oom_kill");
+	return write_file(FORMAT("%s/cgroup.procs", cgroup), FORMAT("%d", pid));
 }
 
 static inline long rss_of(pid_t pid)

@@ -6,7 +6,6 @@
 
 #define BURST		(240 * MiB)
 #define KEEP_ONE_IN	200
-#define CGROUP		"stopped"
 #define CGROUP_LIMIT	(340 * MiB)
 
 /* The rest of a block holds the low byte of its size. */
@@ -85,30 +84,25 @@ SCENARIO(burst)
 
 FIXTURE(cgroup)
 {
-	struct saved_parameters parameters;
+	struct rig rig;
 };
 
 FIXTURE_SETUP(cgroup)
 {
-	save_parameters(&self->parameters);
-	cgroup_create(CGROUP, CGROUP_LIMIT);
+	rig_save(&self->rig);
+	cgroup_create(CGROUP_LIMIT);
 }
 
 FIXTURE_TEARDOWN_PARENT(cgroup)
 {
-	restore_parameters(&self->parameters);
-	EXPECT_EQ(0, cgroup_oom_kills(CGROUP));
-	cgroup_destroy(CGROUP);
-}
-
-static void enter(void)
-{
-	CHECK(cgroup_move(CGROUP, getpid()));
+	rig_restore(&self->rig);
+	EXPECT_EQ(0, file_field(CGROUP "/memory.events", "oom_kill"));
+	cgroup_destroy();
 }
 
 static long charged(void)
 {
-	return file_number(CGROUPS CGROUP "/memory.current");
+	return file_number(CGROUP "/memory.current");
 }
 
 static void expect_to_shrink(pid_t owner)
@@ -122,7 +116,7 @@ static void expect_to_shrink(pid_t owner)
 	CHECK_OP(rss_of(owner), <, peak * 0.15);
 
 	/* RSS falls even if the huge pages that it was part of stay whole. */
-	if (module_zaps() && !checking_kernel()) {
+	if (module_zaps()) {
 		EVENTUALLY(1, charged() < peak * 0.15);
 		CHECK_OP(charged(), <, peak * 0.15);
 	}
@@ -131,12 +125,12 @@ static void expect_to_shrink(pid_t owner)
 
 TEST_F(cgroup, stopped_process_shrinks)
 {
-	expect_to_shrink(SPAWN(enter(), EXEC_SCENARIO(burst)));
+	expect_to_shrink(SPAWN(cgroup_enter(), EXEC_SCENARIO(burst)));
 }
 
 TEST_F(cgroup, stopped_forked_worker_shrinks)
 {
-	expect_to_shrink(SPAWN(enter(), burst_and_stop()));
+	expect_to_shrink(SPAWN(cgroup_enter(), burst_and_stop()));
 }
 
 static pid_t await_thinned(pid_t owner)
@@ -156,7 +150,7 @@ static void expect_room_by_mmap(void)
 {
 	long dropped = module_stat("dropped_pressure");
 
-	CHECK(!IN_CHILD(enter(), fill_by_mmap()));
+	CHECK(!IN_CHILD(cgroup_enter(), fill_by_mmap()));
 	if (module_zaps())
 		CHECK_OP(module_stat("dropped_pressure") - dropped, >,
 			 2 * BURST - CGROUP_LIMIT);
@@ -164,9 +158,9 @@ static void expect_room_by_mmap(void)
 
 TEST_F(cgroup, neighbour_fills_by_malloc)
 {
-	pid_t owner = await_thinned(SPAWN(enter(), burst_and_stop()));
+	pid_t owner = await_thinned(SPAWN(cgroup_enter(), burst_and_stop()));
 
-	ASSERT_EQ(0, IN_CHILD(enter(), verify(fill())));
+	ASSERT_EQ(0, IN_CHILD(cgroup_enter(), verify(fill())));
 	ASSERT_EQ(0, let_finish(owner));
 }
 
@@ -175,7 +169,7 @@ TEST_F(cgroup, neighbour_fills_by_mmap)
 	pid_t owner;
 
 	keep_idle_pages();
-	owner = await_thinned(SPAWN(enter(), burst_and_stop()));
+	owner = await_thinned(SPAWN(cgroup_enter(), burst_and_stop()));
 	expect_room_by_mmap();
 	ASSERT_EQ(0, let_finish(owner));
 }
@@ -185,8 +179,8 @@ TEST_F(cgroup, owner_fills_by_mmap)
 	struct block *kept;
 
 	keep_idle_pages();
-	ASSERT_EQ(0, IN_CHILD(enter(), kept = thin(fill()), fill_by_mmap(),
-			      verify(kept)));
+	ASSERT_EQ(0, IN_CHILD(cgroup_enter(), kept = thin(fill()),
+			      fill_by_mmap(), verify(kept)));
 }
 
 TEST_F(cgroup, owner_was_moved_in)
@@ -196,7 +190,7 @@ TEST_F(cgroup, owner_was_moved_in)
 	keep_idle_pages();
 	owner = await_stop(SPAWN(make_idle_pages(4 * MiB), stand_still(),
 				 burst_and_stop()));
-	ASSERT_TRUE(cgroup_move(CGROUP, owner));
+	ASSERT_TRUE(move_to(CGROUP, owner));
 	kill(owner, SIGCONT);
 	await_thinned(owner);
 	expect_room_by_mmap();
@@ -218,7 +212,7 @@ TEST_F(cgroup, owner_has_an_idle_child)
 	pid_t owner;
 
 	keep_idle_pages();
-	owner = await_stop(SPAWN(enter(), burst_and_fork()));
+	owner = await_stop(SPAWN(cgroup_enter(), burst_and_fork()));
 	expect_room_by_mmap();
 	ASSERT_EQ(0, let_finish(owner));
 }

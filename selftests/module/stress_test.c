@@ -21,7 +21,7 @@
 #define ODDS_FORK	700
 #define ODDS_EXEC	6000
 
-static const char *const cgroups[] = { "stress0", "stress1" };
+static const char *const cgroups[] = { CGROUP, "/sys/fs/cgroup" };
 
 struct slot {
 	unsigned char *block;
@@ -124,7 +124,7 @@ static pid_t start_worker(uint64_t *random)
 {
 	uint64_t seed = random_next(random);
 
-	return SPAWN(CHECK(cgroup_move(cgroups[0], getpid())), work(seed));
+	return SPAWN(cgroup_enter(), work(seed));
 }
 
 static void end_worker(pid_t worker)
@@ -143,10 +143,10 @@ static void disturb(pid_t *worker, int device, uint64_t *random)
 		end_worker(*worker);
 		*worker = start_worker(random);
 	} else if (roll < 20) {
-		CHECK(cgroup_move(cgroup, *worker));
+		CHECK(move_to(cgroup, *worker));
 	} else if (roll < 50) {
 		/* This fails if it reclaims less. */
-		write_file(FORMAT(CGROUPS "%s/memory.reclaim", cgroup), "2M");
+		write_file(FORMAT("%s/memory.reclaim", cgroup), "2M");
 	} else if (roll < 80) {
 		CHECK(!ioctl(device, KSPAN_IOC_TRIM, &trim));
 	} else {
@@ -156,23 +156,21 @@ static void disturb(pid_t *worker, int device, uint64_t *random)
 
 FIXTURE(eager)
 {
-	struct saved_parameters parameters;
+	struct rig rig;
 };
 
 FIXTURE_SETUP(eager)
 {
-	save_parameters(&self->parameters);
+	rig_save(&self->rig);
 	set_parameter("age_ms", "0");
 	set_parameter("budget", "0");
-	for (size_t i = 0; i < LENGTH(cgroups); i++)
-		cgroup_create(cgroups[i], GiB);
+	cgroup_create(GiB);
 }
 
 FIXTURE_TEARDOWN_PARENT(eager)
 {
-	restore_parameters(&self->parameters);
-	for (size_t i = 0; i < LENGTH(cgroups); i++)
-		cgroup_destroy(cgroups[i]);
+	rig_restore(&self->rig);
+	cgroup_destroy();
 }
 
 static long dropped_unasked(void)
