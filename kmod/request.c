@@ -16,6 +16,9 @@
 #define REPLY_OFFSET	offsetof(struct kspan_request, done)
 #define REPLY_SIZE	(sizeof(struct kspan_request) - REPLY_OFFSET)
 
+/* The runs of a longer batch are not kept on the stack. */
+#define SHORT_BATCH	32
+
 /* Internal: the heap is charged to another user than the caller. */
 #define EOTHERUSER	EUSERS
 
@@ -184,6 +187,8 @@ static int prepare_runs(const struct kspan_request *request, u64 *runs)
 
 	if (request->count > KSPAN_BATCH_MAX)
 		return -EINVAL;
+	if (!runs)
+		return -ENOMEM;
 	if (request->command == KSPAN_PUT)
 		return copy_from_user(runs, user, size) ?
 		       -EFAULT : page_request_check(request, runs);
@@ -213,10 +218,34 @@ static int write_reply(struct kspan_request __user *user,
 			  (const void *)request + REPLY_OFFSET, REPLY_SIZE);
 }
 
+static int serve_and_reply(struct heap *heap, struct kspan_request *request,
+			   u64 *runs, struct kspan_request __user *user)
+{
+	int err;
+
+	event_add(EVENT_REQUEST, 1);
+	WRITE_ONCE(heap->active_at, jiffies);
+	promise_to_watch(heap);
+	err = prepare_runs(request, runs) ?:
+	      lru_follow(heap, current->mm, GFP_KERNEL);
+	err = serve(heap, request, runs, err);
+	if (err == -EDQUOT || err == -E2BIG)
+		event_add(EVENT_OVER_LIMIT, 1);
+
+	if (request->command != KSPAN_PUT && request->done) {
+		if (write_user(u64_to_user_ptr(request->runs), runs,
+			       request->done * sizeof(*runs)))
+			return -EFAULT;
+		if (kspan_run_state(runs[0]) == KSPAN_CLEAN)
+			demand_help(heap, kspan_run_pages(runs[0]));
+	}
+	return write_reply(user, request) ?: err;
+}
+
 int request_serve(struct heap *heap, struct kspan_request __user *user)
 {
-	struct kspan_request request = {};
-	u64 runs[KSPAN_BATCH_MAX];
+	struct kspan_request request = { .traits = TRAITS };
+	u64 short_batch[SHORT_BATCH], *runs = short_batch;
 	int err;
 
 	/* Fail now, not once pages have changed hands. */
@@ -224,24 +253,12 @@ int request_serve(struct heap *heap, struct kspan_request __user *user)
 	    fault_in_writeable((void __user *)user + REPLY_OFFSET, REPLY_SIZE))
 		return -EFAULT;
 
-	event_add(EVENT_REQUEST, 1);
-	WRITE_ONCE(heap->active_at, jiffies);
-	promise_to_watch(heap);
-	err = prepare_runs(&request, runs) ?:
-	      lru_follow(heap, current->mm, GFP_KERNEL);
-	err = serve(heap, &request, runs, err);
-	if (err == -EDQUOT || err == -E2BIG)
-		event_add(EVENT_OVER_LIMIT, 1);
-	if (request.command == KSPAN_GET && request.done &&
-	    kspan_run_state(runs[0]) == KSPAN_CLEAN)
-		demand_help(heap, kspan_run_pages(runs[0]));
-
-	request.traits = TRAITS;
-	if (request.command != KSPAN_PUT && request.done &&
-	    write_user(u64_to_user_ptr(request.runs), runs,
-		       request.done * sizeof(*runs)))
-		return -EFAULT;
-	return write_reply(user, &request) ?: err;
+	if (request.count > SHORT_BATCH)
+		runs = kmalloc_array(KSPAN_BATCH_MAX, sizeof(*runs), GFP_KERNEL);
+	err = serve_and_reply(heap, &request, runs, user);
+	if (runs != short_batch)
+		kfree(runs);
+	return err;
 }
 
 int request_refuse(struct kspan_request __user *user, int err)
