@@ -60,8 +60,11 @@ TEST_F(block, vmsplice)
 
 TEST_F(block, process_vm_readv)
 {
-	pid_t child = SPAWN(pause());
+	pid_t child;
 
+	if (emulated_cpu())
+		SKIP(return, "the emulator lacks the call");
+	child = SPAWN(pause());
 	memset(self->bytes, 0, SIZE);
 	EXPECT_EQ(SIZE, process_vm_readv(child, &self->vector, 1,
 					 &self->vector, 1, 0));
@@ -130,6 +133,8 @@ TEST(a_core_dump_holds_the_heap_and_stays_near_its_size)
 	glob_t names;
 	int fd;
 
+	if (emulated_cpu())
+		SKIP(return, "the dump would be the emulator's");
 	read_file("/proc/sys/kernel/core_pattern", pattern, sizeof(pattern));
 	if (strncmp(pattern, "core", 4))
 		SKIP(return, "core dumps go elsewhere");

@@ -48,6 +48,7 @@ SCENARIO(grow_one_block)
 	while ((grown = realloc(block, size + 8 * MiB))) {
 		block = grown;
 		size += 8 * MiB;
+		CHECK_OP(size, <, LIMIT);
 	}
 	CHECK_OP(size, >=, LIMIT * 3 / 4);
 	CHECK(*block == 'g');
