@@ -2,14 +2,15 @@
 obj-m := kspan.o
 
 # In tiers: a file includes only the headers of those before it.
-kspan-y := page_map.o page_cache.o page_age.o page_request.o
-kspan-y += params.o events.o account.o arena.o heap.o
-kspan-y += zap.o mailbox.o visit.o shelf.o
-kspan-y += lru.o watch.o reclaim.o demand.o shrinker.o
-kspan-y += registry.o request.o doorbell.o process.o trim.o usage.o proc.o
-kspan-y += shared_member.o shared_spans.o shared_heap.o shared_file.o
-kspan-y += shared_proc.o device.o main.o
-kspan-y := $(addprefix kmod/,$(kspan-y))
+kspan-y := kmod/page_map.o kmod/page_cache.o kmod/page_age.o kmod/page_request.o
+kspan-y += kmod/params.o kmod/events.o kmod/account.o kmod/arena.o kmod/heap.o
+kspan-y += kmod/zap.o kmod/mailbox.o kmod/visit.o kmod/shelf.o
+kspan-y += kmod/lru.o kmod/watch.o kmod/reclaim.o kmod/demand.o kmod/shrinker.o
+kspan-y += kmod/registry.o kmod/request.o kmod/doorbell.o kmod/process.o
+kspan-y += kmod/trim.o kmod/usage.o kmod/proc.o
+kspan-y += kmod/shared_member.o kmod/shared_spans.o kmod/shared_heap.o
+kspan-y += kmod/shared_file.o
+kspan-y += kmod/shared_proc.o kmod/device.o kmod/main.o
 
 ccflags-y := -I$(src)
 

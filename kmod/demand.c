@@ -144,7 +144,7 @@ static void find_laggard(struct list_head *pass)
 	struct heap *heap, *worst = NULL;
 
 	list_for_each_entry(heap, pass, pass) {
-		unsigned long due = min(data_race(heap->pages.age.due),
+		unsigned long due = min(heap_peek_due(heap),
 					heap_resident(heap));
 
 		backlog += due;

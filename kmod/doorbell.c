@@ -127,7 +127,7 @@ int doorbell_fadvise(struct file *file, loff_t offset, loff_t length,
 	if (!heap)
 		return 0;
 
-	/* The true ring must not return while a stray one serves its request. */
+	/* The true ring waits, should a stray one be serving its request. */
 	if (offset && offset == READ_ONCE(heap->mailbox) &&
 	    !mutex_lock_killable(&heap->ring_lock)) {
 		answer(heap, u64_to_user_ptr((u64)offset));

@@ -80,17 +80,20 @@ static int accept_stock(struct heap *heap, struct page_stock *spans,
 	return 0;
 }
 
+static long lack(const struct page_stock *stock, unsigned long mark)
+{
+	/* The count may be stale; callers look again under the lock. */
+	return mark - data_race(stock->count);
+}
+
 int heap_restock(struct heap *heap, gfp_t gfp, unsigned int times)
 {
 	struct page_cache *cache = &heap->pages.cache;
 	struct page_stock spans = {}, nodes = {};
 	int err = -ENOMEM;
 
-	/* The counts may be stale; callers look again under the lock. */
-	if (fill(&spans, span_slab,
-		 SPANS_LOW - data_race(cache->spans.count), gfp) &&
-	    fill(&nodes, node_slab,
-		 NODES_LOW - data_race(cache->map.nodes.count), gfp)) {
+	if (fill(&spans, span_slab, lack(&cache->spans, SPANS_LOW), gfp) &&
+	    fill(&nodes, node_slab, lack(&cache->map.nodes, NODES_LOW), gfp)) {
 		mutex_lock(&heap->lock);
 		err = accept_stock(heap, &spans, &nodes, times);
 		mutex_unlock(&heap->lock);

@@ -98,6 +98,12 @@ static inline unsigned long heap_held(const struct heap *heap)
 	       heap->pages.cache.pages[KSPAN_CLEAN];
 }
 
+static inline unsigned long heap_peek_due(const struct heap *heap)
+{
+	/* A hint: whoever acts on it looks again under the lock. */
+	return data_race(heap->pages.age.due);
+}
+
 static inline struct heap *heap_get(struct heap *heap)
 {
 	refcount_inc(&heap->refs);

@@ -265,7 +265,7 @@ static void *next_once(struct seq_file *m, void *row, loff_t *position)
 
 static const struct {
 	const char *name;
-	struct seq_operations ops;
+	const struct seq_operations ops;
 } files[] = {
 	{ "stats", { start_once, stop_rows, next_once, show_stats } },
 	{ "users", { start_once, stop_rows, next_once, show_users } },

@@ -254,7 +254,7 @@ int request_serve(struct heap *heap, struct kspan_request __user *user)
 		return -EFAULT;
 
 	if (request.count > SHORT_BATCH)
-		runs = kmalloc_array(KSPAN_BATCH_MAX, sizeof(*runs), GFP_KERNEL);
+		runs = kmalloc(sizeof(u64[KSPAN_BATCH_MAX]), GFP_KERNEL);
 	err = serve_and_reply(heap, &request, runs, user);
 	if (runs != short_batch)
 		kfree(runs);

@@ -101,9 +101,10 @@ void shelf_set_watched(struct visit *visit, bool watched)
 		return;
 
 	mutex_lock(&visit->heap->lock);
-	if (still_has_mailbox(visit))
-		/* The owner fills a slot, then reads this; we do the reverse. */
+	if (still_has_mailbox(visit)) {
+		/* The owner fills a slot, then reads this; we the reverse. */
 		smp_store_mb(head->watched, watched);
+	}
 	mutex_unlock(&visit->heap->lock);
 	mailbox_unmap(head, page);
 }

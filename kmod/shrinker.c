@@ -20,10 +20,11 @@ static struct shrinker *shrinker;
 static LRU_WALKER(add_estimate, item, total)
 {
 	struct heap *heap = container_of(item, struct lru_token, item)->heap;
-	unsigned long pages = data_race(page_cache_dirty(&heap->pages.cache));
+	bool shelving = CAN_ZAP && !list_empty(&heap->watch);
+	/* No mutex can be had here, and an estimate needs none. */
+	unsigned long pages = data_race(page_cache_dirty(&heap->pages.cache) +
+					(shelving ? heap_held(heap) : 0));
 
-	if (CAN_ZAP && !list_empty(&heap->watch))
-		pages += bytes_to_pages(data_race(heap->charge.held));
 	*(unsigned long *)total += min(pages, heap_resident(heap));
 	return LRU_SKIP;
 }

@@ -34,7 +34,7 @@ static void trim_heap(struct heap *heap, struct kspan_trim *trim)
 		visit_end(&visit);
 
 		was_due = due;
-		due = data_race(heap->pages.age.due);
+		due = heap_peek_due(heap);
 	} while (due && due < was_due && !fatal_signal_pending(current));
 
 	trim->due += pages_to_bytes(due);

@@ -122,7 +122,7 @@ unsigned long visit_drop_some(struct visit *visit, unsigned long most)
 	unsigned long deadline = jiffies + msecs_to_jiffies(SLICE_MS);
 	struct heap *heap = visit->heap;
 	unsigned long dropped = 0;
-	bool due = CAN_ZAP && data_race(heap->pages.age.due);
+	bool due = CAN_ZAP && heap_peek_due(heap);
 
 	while (due && visit_lock_stocked(visit)) {
 		if (heap->pages.age.due)

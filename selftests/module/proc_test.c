@@ -35,8 +35,8 @@ static const char *cell_in(const char *row, const char *column)
 
 	CHECK(row);
 	while (strncmp(heading, column, length) ||
-	       !strchr(" \n", heading[length])) {
-		heading = strpbrk(heading, " \n");
+	       !strchr("\n ", heading[length])) {
+		heading = strpbrk(heading, "\n ");
 		CHECK(*heading++ == ' ');
 		row = strchr(row, ' ') + 1;
 	}
@@ -79,7 +79,7 @@ static bool near(long value, long expected)
 {
 	if (labs(value - expected) <= (long)SLACK)
 		return true;
-	dprintf(2, "# %ld is not near %ld\n", value, expected);
+	dprintf(2, "# %ld is far from %ld\n", value, expected);
 	return false;
 }
 

@@ -34,9 +34,14 @@ struct churner {
 	struct slot slots[SLOTS];
 };
 
-static void release(struct slot *slot)
+static void verify(const struct slot *slot)
 {
 	CHECK(all_bytes_are(slot->block, slot->size, slot->value));
+}
+
+static void release(struct slot *slot)
+{
+	verify(slot);
 	free(slot->block);
 	*slot = (struct slot){};
 }
@@ -82,8 +87,8 @@ static void fork_and_verify(struct churner *self)
 	usleep(10000);
 	for (int i = 0; !bare && i < SLOTS / 2; i++)
 		replace(self);
-	for (struct slot *slot = self->slots; slot < self->slots + SLOTS; slot++)
-		CHECK(all_bytes_are(slot->block, slot->size, slot->value));
+	for (int i = 0; i < SLOTS; i++)
+		verify(&self->slots[i]);
 	_exit(0);
 }
 
