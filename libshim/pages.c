@@ -68,8 +68,11 @@ u64 pages_get(struct order *order)
 
 	if (!charge_order(order))
 		return 0;
-	run = shelf_take(order->shard, order->least, order->wanted) ?:
-	      supply_get(order);
+	if (order->tiny_blocks)
+		run = shelf_take_for_tiny(order->shard, order->wanted);
+	else
+		run = shelf_take(order->shard, order->least, order->wanted);
+	run = run ?: supply_get(order);
 	pages_uncharge(order->shard, order->wanted - kspan_run_pages(run));
 	return run;
 }

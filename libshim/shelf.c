@@ -4,6 +4,10 @@
 #include "meta.h"
 #include "shelf.h"
 
+/* The first slot holds the run for tiny blocks, and no other. */
+#define NURSERY		0
+#define NURSERY_PAGES	(KSPAN_BLOCK_PAGES / 2)
+
 /*
  * @lock keeps other threads out. The module only ever empties a slot, so an
  * empty one stays so, and a full one changes by compare-and-exchange.
@@ -11,7 +15,7 @@
 struct shelf {
 	struct lock lock;
 	unsigned int reach;	/* slots from here on are empty */
-	unsigned long pages;
+	unsigned long pages;	/* apart from the nursery */
 } __aligned(CACHE_LINE);
 
 static struct shelf shelves[NR_SHARDS];
@@ -28,19 +32,27 @@ static bool replace(u64 *slot, u64 old, u64 new)
 					   __ATOMIC_SEQ_CST, __ATOMIC_RELAXED);
 }
 
-/* Returns zero if the module has taken @run out of @slot meanwhile. */
-static u64 cut_front(struct shelf *shelf, u64 *slot, u64 run,
-		     unsigned long pages)
+/* Up to @most pages of the run in @slot; zero if the module was quicker. */
+static u64 cut_slot(u64 *slot, unsigned long most)
 {
+	u64 run = READ_ONCE(*slot);
 	unsigned long first = kspan_run_first(run);
+	unsigned long pages = min(kspan_run_pages(run), most);
 	unsigned long left = kspan_run_pages(run) - pages;
 	enum kspan_state state = kspan_run_state(run);
 	u64 rest = left ? kspan_run(first + pages, left, state) : 0;
 
-	if (!replace(slot, run, rest))
+	if (!run || !replace(slot, run, rest))
 		return 0;
-	WRITE_ONCE(shelf->pages, shelf->pages - pages);
 	return kspan_run(first, pages, state);
+}
+
+static u64 cut_front(struct shelf *shelf, u64 *slot, unsigned long most)
+{
+	u64 run = cut_slot(slot, most);
+
+	WRITE_ONCE(shelf->pages, shelf->pages - kspan_run_pages(run));
+	return run;
 }
 
 /* Lower is better: used pages before fresh ones, then the tightest fit. */
@@ -50,30 +62,66 @@ static u64 rank(u64 run)
 	       kspan_run_pages(run);
 }
 
-u64 shelf_take(unsigned int shard, unsigned long least, unsigned long wanted)
+/* Also recounts the shelf's pages. Returns NULL if no run has @least. */
+static u64 *best_slot(struct shelf *shelf, u64 *slots, unsigned long least)
 {
-	struct shelf *shelf = &shelves[shard];
-	u64 *slots = slots_of(shard), *best_slot = NULL;
-	u64 best = 0, best_rank = ~0ULL;
 	unsigned long total = 0;
+	u64 *best = NULL, best_rank = ~0ULL;
 
-	lock_acquire(&shelf->lock);
-	for (unsigned int i = 0; i < shelf->reach; i++) {
+	for (unsigned int i = NURSERY + 1; i < shelf->reach; i++) {
 		u64 run = READ_ONCE(slots[i]);
 
 		total += kspan_run_pages(run);
 		if (kspan_run_pages(run) >= least && rank(run) < best_rank) {
-			best = run;
+			best = &slots[i];
 			best_rank = rank(run);
-			best_slot = &slots[i];
 		}
 	}
 	WRITE_ONCE(shelf->pages, total);
-	if (best)
-		best = cut_front(shelf, best_slot, best,
-				 min(kspan_run_pages(best), wanted));
-	lock_release(&shelf->lock);
 	return best;
+}
+
+u64 shelf_take(unsigned int shard, unsigned long least, unsigned long wanted)
+{
+	struct shelf *shelf = &shelves[shard];
+	u64 *slot, taken;
+
+	lock_acquire(&shelf->lock);
+	slot = best_slot(shelf, slots_of(shard), least);
+	taken = slot ? cut_front(shelf, slot, wanted) : 0;
+	lock_release(&shelf->lock);
+	return taken;
+}
+
+/* Returns whether the nursery has a run. */
+static bool fill_nursery(struct shelf *shelf, u64 *slots)
+{
+	u64 *slot, run;
+
+	if (READ_ONCE(slots[NURSERY]))
+		return true;
+
+	slot = best_slot(shelf, slots, NURSERY_PAGES);
+	run = slot ? cut_front(shelf, slot, NURSERY_PAGES) : 0;
+	return run && replace(&slots[NURSERY], 0, run);
+}
+
+u64 shelf_take_for_tiny(unsigned int shard, unsigned long wanted)
+{
+	struct shelf *shelf = &shelves[shard];
+	u64 *slots = slots_of(shard), *slot, taken;
+
+	lock_acquire(&shelf->lock);
+	slot = best_slot(shelf, slots, 1);
+	if ((!slot || kspan_run_state(READ_ONCE(*slot)) != KSPAN_DIRTY) &&
+	    fill_nursery(shelf, slots))
+		taken = cut_slot(&slots[NURSERY], wanted);
+	else
+		taken = slot ? cut_front(shelf, slot, wanted) : 0;
+	lock_release(&shelf->lock);
+
+	shelf_announce();
+	return taken;
 }
 
 u64 shelf_take_at(unsigned int shard, unsigned long first, unsigned long least,
@@ -83,13 +131,12 @@ u64 shelf_take_at(unsigned int shard, unsigned long first, unsigned long least,
 	u64 *slots = slots_of(shard), taken = 0;
 
 	lock_acquire(&shelf->lock);
-	for (unsigned int i = 0; i < shelf->reach && !taken; i++) {
+	for (unsigned int i = NURSERY + 1; i < shelf->reach && !taken; i++) {
 		u64 run = READ_ONCE(slots[i]);
 
 		if (kspan_run_first(run) == first &&
 		    kspan_run_pages(run) >= least)
-			taken = cut_front(shelf, &slots[i], run,
-					  min(kspan_run_pages(run), wanted));
+			taken = cut_front(shelf, &slots[i], wanted);
 	}
 	lock_release(&shelf->lock);
 	return taken;
@@ -101,13 +148,12 @@ u64 shelf_take_zeros_before(unsigned int shard, unsigned long end)
 	u64 *slots = slots_of(shard), taken = 0;
 
 	lock_acquire(&shelf->lock);
-	for (unsigned int i = 0; i < shelf->reach && !taken; i++) {
+	for (unsigned int i = NURSERY + 1; i < shelf->reach && !taken; i++) {
 		u64 run = READ_ONCE(slots[i]);
 
 		if (kspan_run_end(run) == end &&
 		    kspan_run_state(run) != KSPAN_DIRTY)
-			taken = cut_front(shelf, &slots[i], run,
-					  kspan_run_pages(run));
+			taken = cut_front(shelf, &slots[i], ~0UL);
 	}
 	lock_release(&shelf->lock);
 	return taken;
@@ -117,7 +163,7 @@ static unsigned int clear(struct shelf *shelf, u64 *slots, u64 runs[SHELF_RUNS])
 {
 	unsigned int count = 0;
 
-	for (unsigned int i = 0; i < shelf->reach; i++) {
+	for (unsigned int i = NURSERY + 1; i < shelf->reach; i++) {
 		u64 run = READ_ONCE(slots[i]);
 
 		if (run && replace(&slots[i], run, 0))
@@ -139,10 +185,10 @@ static bool mergeable(u64 a, u64 b)
 /* Returns false if there is no room for @run. */
 static bool place(struct shelf *shelf, u64 *slots, u64 run)
 {
-	unsigned int vacant = SHELF_RUNS, reach = 0;
+	unsigned int vacant = SHELF_RUNS, reach = NURSERY + 1;
 	unsigned long total = kspan_run_pages(run);
 
-	for (unsigned int i = 0; i < shelf->reach; i++) {
+	for (unsigned int i = NURSERY + 1; i < shelf->reach; i++) {
 		u64 other = READ_ONCE(slots[i]);
 
 		total += kspan_run_pages(other);
@@ -215,8 +261,13 @@ void shelf_deliver(unsigned int shard)
 
 void shelf_deliver_all(void)
 {
-	for (unsigned int shard = 0; shard < shards_in_use(); shard++)
+	for (unsigned int shard = 0; shard < shards_in_use(); shard++) {
+		u64 nursery = cut_slot(&slots_of(shard)[NURSERY], ~0UL);
+
+		if (nursery)
+			shelf_put(shard, nursery);
 		shelf_deliver(shard);
+	}
 }
 
 unsigned long shelf_pages(unsigned int shard)

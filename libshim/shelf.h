@@ -14,6 +14,12 @@
 /* The front of the best run for it, from @least to @wanted pages. */
 u64 shelf_take(unsigned int shard, unsigned long least, unsigned long wanted);
 
+/*
+ * The same for a span of tiny blocks. Fresh pages for those come from a run of
+ * their own, so that they gather in few huge pages, not some in every one.
+ */
+u64 shelf_take_for_tiny(unsigned int shard, unsigned long wanted);
+
 /* The front of the run at @first, from @least to @wanted pages. */
 u64 shelf_take_at(unsigned int shard, unsigned long first, unsigned long least,
 		  unsigned long wanted);
@@ -24,8 +30,10 @@ u64 shelf_take_zeros_before(unsigned int shard, unsigned long end);
 /* Merges @run with its neighbours. A full shelf goes to the page cache. */
 void shelf_put(unsigned int shard, u64 run);
 
-/* Puts all of a shard's runs in the page cache. */
+/* Puts a shard's runs in the page cache, but for that for tiny blocks. */
 void shelf_deliver(unsigned int shard);
+
+/* Puts every run of every shard there. */
 void shelf_deliver_all(void);
 
 /* May overstate: it learns of what the module took at the next use. */

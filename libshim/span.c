@@ -7,6 +7,9 @@
 _Static_assert(NR_SHARDS <= CACHE_LINE, "a shard must fit in an entry");
 _Static_assert(SPAN_MAX_BLOCKS / 64 <= 32, "nonzero is too narrow");
 
+/* Blocks this small fill any single page well. */
+#define TINY_MAX		(1 * KiB)
+
 /* Spans start within this much, if they are long enough to afford it. */
 #define COLOUR_BYTES		(4 * KiB)
 #define COLOUR_WORTH_BYTES	(64 * KiB)
@@ -100,6 +103,7 @@ struct span *span_create(unsigned int shard, unsigned int class, size_t bytes)
 
 	order.wanted = best_pages(size, bytes);
 	order.least = min(least_pages(size), order.wanted);
+	order.tiny_blocks = size <= TINY_MAX;
 	run = pages_get(&order);
 	if (!run)
 		return NULL;

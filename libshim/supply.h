@@ -15,6 +15,7 @@
  * @wanted: Its best length.
  * @ahead: Pages to fetch for later.
  * @small_blocks: They are for small blocks, so it is fine to fault them in.
+ * @tiny_blocks: They are for tiny ones, which are best kept together.
  * @mixed: The run may have clean pages in it and yet count as dirty.
  * @dirty_only: Fail rather than take fresh pages.
  */
@@ -24,6 +25,7 @@ struct order {
 	unsigned long wanted;
 	unsigned long ahead;
 	bool small_blocks;
+	bool tiny_blocks;
 	bool mixed;
 	bool dirty_only;
 };
