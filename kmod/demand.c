@@ -27,6 +27,7 @@
 
 /* With this much due and not yet dropped, the worker needs help. */
 #define MAX_BACKLOG	(48 * KSPAN_BLOCK_PAGES)
+#define HELP_MS		10
 
 /* The rank of a heap that is to give nothing. */
 #define RANK_BUSY	ULONG_MAX
@@ -55,7 +56,7 @@ void demand_help(struct heap *asker, unsigned long pages)
 	if (!heap)
 		return;
 	if (heap != asker && !visit_begin(&visit, heap, VISITOR_GENTLE)) {
-		visit_drop_some(&visit, pages);
+		visit_drop_some(&visit, pages, HELP_MS);
 		if (visit.cut_short)
 			set_laggard(heap);
 		visit_end(&visit);

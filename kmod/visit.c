@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <linux/ktime.h>
 #include <linux/sched/mm.h>
 
 #include "kmod/compat.h"
@@ -9,9 +10,6 @@
 /* Resident pages dropped in one hold of the heap's lock. */
 #define STEP_PAGES	(8 * KSPAN_BLOCK_PAGES)
 #define MAX_STEP_PAGES	(KSPAN_RUN_MAX_PAGES / 2)
-
-/* The longest that one heap keeps a visitor from the others. */
-#define SLICE_MS	10
 
 /* A heap at its limit on kernel memory must still give its pages back. */
 #define KMEM_HEADROOM	2
@@ -117,9 +115,10 @@ static unsigned long drop_step(struct heap *heap)
 	return end - first;
 }
 
-unsigned long visit_drop_some(struct visit *visit, unsigned long most)
+unsigned long visit_drop_some(struct visit *visit, unsigned long most,
+			      unsigned int ms)
 {
-	unsigned long deadline = jiffies + msecs_to_jiffies(SLICE_MS);
+	ktime_t deadline = ktime_add_ms(ktime_get(), ms);
 	struct heap *heap = visit->heap;
 	unsigned long dropped = 0;
 	bool due = CAN_ZAP && heap_peek_due(heap);
@@ -130,7 +129,7 @@ unsigned long visit_drop_some(struct visit *visit, unsigned long most)
 		due = heap->pages.age.due;
 		heap_unlock(heap);
 
-		if (due && (dropped >= most || time_after(jiffies, deadline) ||
+		if (due && (dropped >= most || ktime_get() > deadline ||
 			    mmap_lock_is_contended(heap->mm))) {
 			visit->cut_short = true;
 			break;

@@ -10,6 +10,9 @@
 #include "kmod/heap.h"
 #include "kmod/mailbox.h"
 
+/* The longest that one heap keeps a visitor from the others. */
+#define SLICE_MS	3
+
 enum visitor {
 	VISITOR_GENTLE,		/* neither faults nor waits for the mmap lock */
 	VISITOR_WORKER,		/* may fault */
@@ -37,12 +40,13 @@ void visit_end(struct visit *visit);
 /* Locks a live heap with enough stock for one put or one eviction. */
 bool visit_lock_stocked(struct visit *visit);
 
-/* Drops pages that are due, up to about @most or for a short while. */
-unsigned long visit_drop_some(struct visit *visit, unsigned long most);
+/* Drops pages that are due, until about @most are gone or @ms have passed. */
+unsigned long visit_drop_some(struct visit *visit, unsigned long most,
+			      unsigned int ms);
 
 static inline unsigned long visit_drop(struct visit *visit)
 {
-	return visit_drop_some(visit, ULONG_MAX);
+	return visit_drop_some(visit, ULONG_MAX, SLICE_MS);
 }
 
 #endif /* KSPAN_VISIT_H */
