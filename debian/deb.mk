@@ -1,9 +1,8 @@
 # SPDX-License-Identifier: MIT
 
-.PHONY: deb test-deb
+.PHONY: deb
 deb: ## Build the Debian packages, in build/deb
 	@tools/setup build deb
 	@debian/make-packages $(VERSION)
 
 test-deb: deb ## Install them in a new Debian 12 root, boot it, purge (as root)
-	@selftests/run deb

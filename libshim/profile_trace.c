@@ -6,6 +6,12 @@
 #include "kmod/env.h"
 #include "profile_trace.h"
 
+/*
+ * A static program registers its unwind tables in its first plain constructor
+ * and withdraws them in its last plain destructor. Outside, backtrace() aborts.
+ */
+static bool registered, wanted, ready;
+
 /* The file that holds the code at @address; "" for the program itself. */
 static const char *module_of(void *address)
 {
@@ -19,7 +25,22 @@ void trace_prepare(void)
 {
 	void *frame;
 
-	backtrace(&frame, 1);
+	WRITE_ONCE(wanted, true);
+	if (READ_ONCE(registered))
+		WRITE_ONCE(ready, backtrace(&frame, 1));
+}
+
+static __attribute__((constructor)) void after_registration(void)
+{
+	WRITE_ONCE(registered, true);
+	if (READ_ONCE(wanted))
+		trace_prepare();
+}
+
+static __attribute__((destructor)) void before_withdrawal(void)
+{
+	WRITE_ONCE(registered, false);
+	WRITE_ONCE(ready, false);
 }
 
 void trace_take(struct trace *trace, void *caller)
@@ -28,7 +49,7 @@ void trace_take(struct trace *trace, void *caller)
 	int depth = 0, first = 0;
 
 	/* The unwinder allocates under its own lock, for a JIT's tables. */
-	if (!strstr(module_of(caller), "libgcc_s"))
+	if (READ_ONCE(ready) && !strstr(module_of(caller), "libgcc_s"))
 		depth = backtrace(trace->frames, TRACE_MAX_FRAMES);
 	while (first < depth && trace->frames[first] != caller)
 		first++;

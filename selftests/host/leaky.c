@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Leaks known amounts among much else that it frees. Also builds as C++. */
+#include <stdlib.h>
+
+#define ROUNDS 65536
+
+#ifdef __cplusplus
+#define take(size) operator new(size)
+#else
+#define take(size) malloc(size)
+#endif
+
+static void *volatile sink;
+
+/* 64 MiB in all. */
+static __attribute__((noinline)) void leak_here(void)
+{
+	sink = take(1024);
+}
+
+/* 16 MiB. */
+static __attribute__((noinline)) void leak_aligned(void)
+{
+	void *block = NULL;
+
+	if (!posix_memalign(&block, 64, 256))
+		sink = block;
+}
+
+static __attribute__((noinline)) void churn(int round)
+{
+	sink = malloc(round % 700);
+	free(sink);
+}
+
+int main(void)
+{
+	for (int round = 0; round < ROUNDS; round++) {
+		leak_here();
+		leak_aligned();
+		churn(round);
+	}
+	return 0;
+}

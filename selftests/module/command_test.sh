@@ -1,0 +1,163 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+# kspan stats, top, trim and doctor, against the module.
+
+# shellcheck source=selftests/command.sh
+. "$TOP/selftests/command.sh"
+
+export LC_ALL=C.UTF-8
+reclaim=/sys/module/kspan/parameters/reclaim
+as_nobody=(setpriv --reuid=65534 --regid=65534 --clear-groups)
+tmux=(tmux -S "$PWD/tmux")
+
+# A quote, a newline, an escape code, a backslash, a space, UTF-8 and a stray.
+odd_name=$'a"\n\e[2J\\ \xc3\xa9\xff'
+odd_shown='a"\012\033[2J\134 é\377'
+
+# The checkout may lie where other users cannot go.
+mkdir bin lib
+cp "$BUILD/bin/kspan" bin
+cp "$BUILD"/lib/libshim.so.* lib
+PATH=$PWD/bin:$PATH
+
+# hoard ARGUMENT...: starts one, and waits until it has stopped.
+hoard()
+{
+	"$BUILD/selftests/module/hoard" "$@" &
+	await 60 grep -q '^State:.T' /proc/$!/status
+}
+
+tables_for_people()
+{
+	ends 0 "^ *$big root  *2[4-6]\.[0-9]M .* big$" kspan stats
+	ends 0 '^live  *2[4-6]\.[0-9]M ' kspan stats "$big"
+	ends 0 '^4096  *2[34]\.[0-9]M ' kspan stats "$big"
+	kspan stats | grep -F "$odd_shown"
+	LC_ALL=C kspan stats "$odd" | grep -F '\303\251\377'
+}
+
+json_agrees_with_proc()
+{
+	local live
+
+	live=$(awk -v pid="$big" '$1 == pid { print $5 }' /proc/kspan/procs)
+	{
+		kspan stats --json
+		kspan stats --json --sort pid --first 1
+		kspan stats --json "$odd"
+	} | jq -se --argjson big "$big" --argjson live "$live" '
+		.[0].machine.processes == 2 and .[0].users[0].uid == 0 and
+		.[0].processes[0].pid == $big and .[0].processes[0].live == $live and
+		.[0].shared[0].path == "/dev/shm/odd\nheap" and
+		.[0].shared[0].members == 2 and (.[0].members | length) == 2 and
+		(.[1].processes | length) == 1 and .[1].processes[0].pid != $big and
+		.[2].process.name == "a\"\n\u001b[2J\\ é\ufffd" and
+		.[2].members[0].used >= 4194304'
+}
+
+# Else a figure that the module gains would silently be left out.
+knows_each_field()
+{
+	{ cut -d ' ' -f 1 /proc/kspan/stats; head -qn 1 /proc/kspan/procs; } |
+		xargs -n 1 | sort -u >wanted
+	kspan stats --json | jq -r '.machine + .processes[0] | keys[]' | sort |
+		diff wanted -
+}
+
+metrics_are_valid()
+{
+	kspan stats --prometheus >metrics
+	grep "^kspan_process_live_bytes{pid=\"$big\",uid=\"0\",name=\"big\"} 2" metrics
+	grep '^kspan_dropped_cold_bytes_total [0-9]*$' metrics
+	grep -F 'name="a\"\\012\\033[2J\\134 é\\377"' metrics
+	"$BUILD/selftests/module/promtool" check metrics <metrics
+	diff /dev/null <(grep -v '^#' metrics | sed 's/ [0-9]*$//' | sort | uniq -d)
+}
+
+users_are_apart()
+{
+	ends 1 'another user' "${as_nobody[@]}" kspan stats "$big"
+	ends 1 'not permitted' "${as_nobody[@]}" kspan trim "$big"
+	ends 0 '^dropped 0$' "${as_nobody[@]}" kspan trim
+	ends 1 'does not run on libshim' kspan stats $$
+	ends 1 'does not run on libshim' kspan trim $$
+	ends 1 'does not exist' kspan stats 4000000
+}
+
+run_warns_of_setuid()
+{
+	install -m 4755 /bin/true setuid
+	ends 0 'is setuid' "${as_nobody[@]}" kspan run ./setuid
+	[ -z "$(kspan run ./setuid 2>&1)" ]
+}
+
+# shows LINE PATTERN
+shows()
+{
+	"${tmux[@]}" capture-pane -p | sed -n "$1p" | grep -e "$2"
+}
+
+top_sorts_and_fits()
+{
+	"${tmux[@]}" -f /dev/null new-session -d -x 120 -y 20 kspan top
+	await 60 shows 5 "$big root .* big  *█"
+	shows 6 'a"\\012\\033'
+	shows 7,19 '/dev/shm/odd\\012heap'
+	"${tmux[@]}" send-keys r
+	await 20 shows 6 ' big '
+	"${tmux[@]}" resize-window -x 40 -y 10
+	await 20 shows 4 'PID  *LIVE  *NAME *$'
+	shows 6 'big  *█'
+	"${tmux[@]}" send-keys q
+	await 20 test ! -e /proc/"$("${tmux[@]}" list-panes -F '#{pane_pid}' ||
+				    echo gone)"
+}
+
+trim_drops_idle_pages()
+{
+	if grep -x 'drop_method zap' /proc/kspan/stats; then
+		ends 0 '^dropped [1-9][0-9.]*M$' kspan trim "$big"
+		ends 0 '^dirty  *0 ' kspan stats "$big"
+	else
+		ends 0 'M more will go' kspan trim "$big"
+	fi
+}
+
+doctor_finds_each_fault()
+{
+	local method
+
+	ends 1 'PROBLEM *reclaim' kspan doctor
+	echo 1 >$reclaim
+	method=$(sed -n 's/^drop_method //p' /proc/kspan/stats)
+	ends 0 "reclaim *$method" kspan doctor
+	ends 1 'PrivateDevices' unshare -m sh -c \
+		'mount -t tmpfs none /dev && kspan doctor'
+	ends 0 '(sh) is on the embedded back end' \
+		kspan run -b embedded sh -c 'LD_PRELOAD= kspan doctor; exit'
+	chmod 600 /dev/kspan
+	ends 1 'mode should be 0666' "${as_nobody[@]}" kspan doctor
+}
+
+echo 0 >$reclaim
+hoard "$odd_name" 8 0 $'/odd\nheap'
+odd=$!
+hoard big 24 16 $'/odd\nheap'
+big=$!
+
+check "stats" tables_for_people
+check "stats --json" json_agrees_with_proc
+check "each field is known" knows_each_field
+check "stats --prometheus" metrics_are_valid
+check "users are apart" users_are_apart
+check "run warns of setuid" run_warns_of_setuid
+check "top" top_sorts_and_fits
+check "trim" trim_drops_idle_pages
+check "doctor" doctor_finds_each_fault
+
+"${tmux[@]}" kill-server 2>/dev/null
+{ kill -KILL $odd $big; wait; } 2>/dev/null
+rm -f /dev/shm/odd?heap
+chmod 666 /dev/kspan
+echo 1 >$reclaim
+finish
