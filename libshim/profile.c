@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
- * The bytes that a thread allocates are cut into windows of the rate's length,
- * and one random byte of each is sampled. Every byte has the same chance, and
- * unlike with independent chances a steady leak is measured to within a window.
+ * The bytes that a thread allocates in one size class are cut into windows of
+ * the rate's length, and one random byte of each is sampled. Every byte has the
+ * same chance, yet a leak that has its class to itself is measured to within a
+ * window, which independent chances would not do.
  */
 #include <kspan.h>
 
@@ -15,11 +16,9 @@
 #include "settings.h"
 
 bool profile_started;
-__thread size_t profile_countdown;
 
 static size_t sampling_rate;		/* 0 while stopped */
 static unsigned long random_state;
-static __thread u32 rest_of_window;	/* after the next sample */
 static __thread bool tracing;		/* the unwinder may allocate */
 
 /* SplitMix64 */
@@ -32,41 +31,60 @@ static u64 next_random(void)
 	return bits ^ bits >> 31;
 }
 
-/* Less than twice @rate. */
-static size_t next_gap(size_t rate)
+/* The countdown is then less than twice @rate. */
+static void next_window(struct sampler *sampler, size_t rate)
 {
 	size_t offset = next_random() % rate + 1;
-	size_t gap = rest_of_window + offset;
 
-	rest_of_window = rate - offset;
-	return gap;
+	sampler->countdown = sampler->rest + offset;
+	sampler->rest = rate - offset;
+}
+
+static unsigned int samples_within(struct sampler *sampler, size_t size,
+				   size_t rate)
+{
+	unsigned int samples = 0;
+
+	if (!sampler->countdown)
+		next_window(sampler, rate);
+	for (; size >= sampler->countdown; samples++) {
+		size -= sampler->countdown;
+		next_window(sampler, rate);
+	}
+	sampler->countdown -= size;
+	return samples;
+}
+
+static void divert_thread(struct stacks *to)
+{
+	if (my_stacks != &no_stacks)
+		memset(my_stacks->samplers, 0, sizeof(my_stacks->samplers));
+	alloc_stacks = to;
 }
 
 /* Counts a block. Returns how many blocks it stands for; mostly none. */
 static double weigh(size_t size)
 {
-	size_t rate = READ_ONCE(sampling_rate), left = size, bytes = 0;
+	size_t rate = READ_ONCE(sampling_rate), samples;
+	struct sampler passing = { 0 }, *sampler = &passing;
 
 	if (!rate) {
-		profile_countdown = 0;
-		alloc_stacks = my_stacks;
+		if (alloc_stacks != my_stacks)
+			divert_thread(my_stacks);
 		return 0;
 	}
 	alloc_stacks = &no_stacks;
 	if (tracing)
 		return 0;
-	if (!profile_countdown)
-		profile_countdown = next_gap(rate);
-	/* No gap is so long, so there is no need to estimate. */
+	/* No countdown is so long, so there is no need to estimate. */
 	if (size >= 2 * rate)
 		return 1;
 
-	for (; left >= profile_countdown; bytes += rate) {
-		left -= profile_countdown;
-		profile_countdown = next_gap(rate);
-	}
-	profile_countdown -= left;
-	return bytes ? (double)bytes / (double)size : 0;
+	if (my_stacks != &no_stacks)
+		sampler = &my_stacks->samplers[size > SIZE_CLASS_MAX ?
+					       CLASS_LARGE : size_class_of(size)];
+	samples = samples_within(sampler, size, rate);
+	return samples ? (double)(samples * rate) / (double)size : 0;
 }
 
 /* Returns @block, or the pages to which it has moved its first @kept bytes. */
@@ -162,8 +180,7 @@ int kspan_profile_start(size_t rate)
 	counter_add(&random_state, (long)coarse_clock_ms());
 	WRITE_ONCE(profile_started, true);
 	WRITE_ONCE(sampling_rate, rate);
-	profile_countdown = 0;
-	alloc_stacks = &no_stacks;
+	divert_thread(&no_stacks);
 	return 0;
 }
 

@@ -14,9 +14,6 @@
 extern bool profile_started;
 #pragma GCC visibility pop
 
-/* Which byte from here is the thread's next sample; 0 if it takes none. */
-extern __thread size_t profile_countdown;
-
 static inline bool profile_engaged(void)
 {
 	return unlikely(READ_ONCE(profile_started));
@@ -25,10 +22,16 @@ static inline bool profile_engaged(void)
 /* What the fast path would have done, for all but the sampled block. */
 static inline bool profile_alloc_cached(size_t size, void **block)
 {
-	if (size >= profile_countdown || size > SIZE_CLASS_MAX ||
-	    !stacks_pop(my_stacks, size_class_of(size), block))
+	struct stacks *stacks = my_stacks;
+	unsigned long class;
+
+	if (size > SIZE_CLASS_MAX)
 		return false;
-	profile_countdown -= size;
+	class = size_class_of(size);
+	if (size >= stacks->samplers[class].countdown ||
+	    !stacks_pop(stacks, class, block))
+		return false;
+	stacks->samplers[class].countdown -= size;
 	return true;
 }
 

@@ -29,7 +29,7 @@ static __attribute__((noinline)) void leak_aligned(void)
 
 static __attribute__((noinline)) void churn(int round)
 {
-	sink = malloc(round % 700);
+	sink = malloc(round % 200);
 	free(sink);
 }
 

@@ -25,8 +25,6 @@ finds_leaks()
 	if grep churn report; then false; fi
 }
 
-# A rate at which chance cannot reach the bounds.
-export KSPAN_PROFILE_RATE=32K
 source=$TOP/selftests/host/leaky.c
 preloaded="$BUILD/bin/kspan run --profile heap --"
 linked="env KSPAN_PROFILE=heap"

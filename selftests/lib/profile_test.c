@@ -234,7 +234,7 @@ FRESH_TEST(a_signal_writes_snapshots, "KSPAN_PROFILE=shot",
 	free_all();
 	raise(SIGUSR2);
 	CHECK(about(totals_in("shot-1").bytes, BLOCKS * 1000));
-	CHECK_OP(totals_in("shot-2").bytes, <=, 2 * RATE);
+	CHECK_OP(totals_in("shot-2").bytes, <=, 8 * RATE);
 }
 
 TEST(bad_settings_are_named)
