@@ -5,9 +5,9 @@
 #define ROUNDS 65536
 
 #ifdef __cplusplus
-#define take(size) operator new(size)
+static void *(*const take)(size_t size) = operator new;
 #else
-#define take(size) malloc(size)
+static void *(*const take)(size_t size) = malloc;
 #endif
 
 static void *volatile sink;

@@ -226,6 +226,7 @@ TEST(exec_keeps_the_name)
 	EXPECT_TRUE(about(totals_in("own").bytes, 8 * MiB));
 }
 
+/* NOLINTNEXTLINE(bugprone-suspicious-missing-comma): the macro joins two */
 FRESH_TEST(a_signal_writes_snapshots, "KSPAN_PROFILE=shot",
 	   "KSPAN_PROFILE_SIGNAL=SIGUSR2", "KSPAN_PROFILE_RATE=16 KiB")
 {

@@ -66,12 +66,12 @@ knows_each_field()
 
 metrics_are_valid()
 {
-	kspan stats --prometheus >metrics
-	grep "^kspan_process_live_bytes{pid=\"$big\",uid=\"0\",name=\"big\"} 2" metrics
-	grep '^kspan_dropped_cold_bytes_total [0-9]*$' metrics
-	grep -F 'name="a\"\\012\\033[2J\\134 é\\377"' metrics
-	"$BUILD/selftests/module/promtool" check metrics <metrics
-	diff /dev/null <(grep -v '^#' metrics | sed 's/ [0-9]*$//' | sort | uniq -d)
+	kspan stats --prometheus >metrics.prom
+	grep "^kspan_process_live_bytes{pid=\"$big\",uid=\"0\",name=\"big\"} 2" metrics.prom
+	grep '^kspan_dropped_cold_bytes_total [0-9]*$' metrics.prom
+	grep -F 'name="a\"\\012\\033[2J\\134 é\\377"' metrics.prom
+	"$BUILD/selftests/module/promtool" check metrics <metrics.prom
+	diff /dev/null <(sed '/^#/d; s/ [0-9]*$//' metrics.prom | sort | uniq -d)
 }
 
 users_are_apart()

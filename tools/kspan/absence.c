@@ -51,8 +51,7 @@ const char *absence_text(enum absence absence)
 		[GONE] = "does not exist",
 		[FORBIDDEN] = "belongs to another user",
 		[NOT_ON_LIBSHIM] = "does not run on libshim; see kspan run",
-		[NO_DEVICE] = "is on the embedded back end: it sees no "
-			      KSPAN_DEVICE,
+		[NO_DEVICE] = "is on the embedded back end: it sees no device",
 		[DETACHED] = "is on the embedded back end",
 	};
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
+#include <elf.h>
 #include <err.h>
 #include <fcntl.h>
-#include <link.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -19,11 +19,11 @@
 #define SCRIPT_LINE	256
 
 union head {
-	ElfW(Ehdr) elf;
+	Elf64_Ehdr elf;
 	char text[SCRIPT_LINE + 1];
 };
 
-extern const ElfW(Ehdr) own_header __asm__("__ehdr_start");
+extern const Elf64_Ehdr own_header __asm__("__ehdr_start");
 
 static bool is_program(const char *path)
 {
@@ -70,9 +70,9 @@ static const char *privilege_of(const char *path)
 	return NULL;
 }
 
-static const char *elf_obstacle(int fd, const ElfW(Ehdr) *elf)
+static const char *elf_obstacle(int fd, const Elf64_Ehdr *elf)
 {
-	ElfW(Phdr) segment;
+	Elf64_Phdr segment;
 
 	if (memcmp(elf->e_ident, ELFMAG, SELFMAG))
 		return NULL;

@@ -21,7 +21,7 @@ enum { PROFILE_RATE = 256, PROFILE_SIGNAL };
 static void set(const char *name, const char *value)
 {
 	if (setenv(name, value, 1))
-		err(EXIT_FAILED, "cannot set %s", name);
+		err(EXIT_FAILED, "cannot change %s", name);
 }
 
 static void prepend(const char *name, const char *item)
@@ -134,7 +134,7 @@ static void preload(void)
 		errx(EXIT_FAILED, "cannot find " LIBSHIM_SONAME
 		     " where it was installed with this command");
 	if (strpbrk(directory, ":;"))
-		errx(EXIT_FAILED, "cannot preload from %s: it has a : or ;",
+		errx(EXIT_FAILED, "the loader cannot take %s: it has a : or ;",
 		     directory);
 
 	path = format("%s/" LIBSHIM_SONAME, directory);
