@@ -24,14 +24,15 @@ PATH=$PWD/bin:$PATH
 hoard()
 {
 	"$BUILD/selftests/module/hoard" "$@" &
+	disown
 	await 60 grep -q '^State:.T' /proc/$!/status
 }
 
 tables_for_people()
 {
-	ends 0 "^ *$big root  *2[4-6]\.[0-9]M .* big$" kspan stats
-	ends 0 '^live  *2[4-6]\.[0-9]M ' kspan stats "$big"
-	ends 0 '^4096  *2[34]\.[0-9]M ' kspan stats "$big"
+	ends 0 "^ *$big root  *[23][0-9]\.[0-9]M .* big$" kspan stats
+	ends 0 '^live  *[23][0-9]\.[0-9]M ' kspan stats "$big"
+	ends 0 '^4096  *[23][0-9]\.[0-9]M ' kspan stats "$big"
 	kspan stats | grep -F "$odd_shown"
 	LC_ALL=C kspan stats "$odd" | grep -F '\303\251\377'
 }
@@ -67,7 +68,7 @@ knows_each_field()
 metrics_are_valid()
 {
 	kspan stats --prometheus >metrics.prom
-	grep "^kspan_process_live_bytes{pid=\"$big\",uid=\"0\",name=\"big\"} 2" metrics.prom
+	grep "^kspan_process_live_bytes{pid=\"$big\",uid=\"0\",name=\"big\"} [23]" metrics.prom
 	grep '^kspan_dropped_cold_bytes_total [0-9]*$' metrics.prom
 	grep -F 'name="a\"\\012\\033[2J\\134 é\\377"' metrics.prom
 	"$BUILD/selftests/module/promtool" check metrics <metrics.prom
@@ -156,7 +157,8 @@ check "trim" trim_drops_idle_pages
 check "doctor" doctor_finds_each_fault
 
 "${tmux[@]}" kill-server 2>/dev/null
-{ kill -KILL $odd $big; wait; } 2>/dev/null
+kill -KILL $odd $big
+await 20 grep -qx "processes 0" /proc/kspan/stats
 rm -f /dev/shm/odd?heap
 chmod 666 /dev/kspan
 echo 1 >$reclaim

@@ -40,7 +40,7 @@ static int width_of(const struct table *table, int index, int name_room)
 	int widest = show_heading(text, field);
 
 	if (field->unit == BYTES)
-		return widest > BYTES_WIDTH ? widest : SIZE_WIDTH;
+		return widest > BYTES_WIDTH ? widest : BYTES_WIDTH;
 	for (size_t row = 0; row < table->nr_rows; row++) {
 		int width = show_value(text, field,
 				       &table_row(table, row)[index], room);
