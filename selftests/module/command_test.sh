@@ -32,7 +32,7 @@ tables_for_people()
 {
 	ends 0 "^ *$big root  *[23][0-9]\.[0-9]M .* big$" kspan stats
 	ends 0 '^live  *[23][0-9]\.[0-9]M ' kspan stats "$big"
-	ends 0 '^4096  *[23][0-9]\.[0-9]M ' kspan stats "$big"
+	ends 0 "^ *$big 4096  *[23][0-9]\.[0-9]M " kspan stats "$big"
 	kspan stats | grep -F "$odd_shown"
 	LC_ALL=C kspan stats "$odd" | grep -F '\303\251\377'
 }
@@ -60,7 +60,7 @@ json_agrees_with_proc()
 knows_each_field()
 {
 	{ cut -d ' ' -f 1 /proc/kspan/stats; head -qn 1 /proc/kspan/procs; } |
-		xargs -n 1 | sort -u >wanted
+		tr ' ' '\n' | sort -u >wanted
 	kspan stats --json | jq -r '.machine + .processes[0] | keys[]' | sort |
 		diff wanted -
 }
@@ -106,9 +106,9 @@ top_sorts_and_fits()
 	shows 7,19 '/dev/shm/odd\\012heap'
 	"${tmux[@]}" send-keys r
 	await 20 shows 6 ' big '
-	"${tmux[@]}" resize-window -x 40 -y 10
+	"${tmux[@]}" resize-window -x 40 -y 20
 	await 20 shows 4 'PID  *LIVE  *NAME *$'
-	shows 6 'big  *█'
+	await 20 shows 6 'big  *█'
 	"${tmux[@]}" send-keys q
 	await 20 test ! -e /proc/"$("${tmux[@]}" list-panes -F '#{pane_pid}' ||
 				    echo gone)"

@@ -204,7 +204,7 @@ void screen_draw(struct view *view)
 {
 	/* Beside rows, there are the summary, a heading and the keys. */
 	int room = LINES - SUMMARY_LINES - 2;
-	int shared_rows = MIN((int)view->shared.nr_rows, room / 4);
+	int shared_rows = MIN((int)view->shared.nr_rows, room / 3 - 2);
 	int shared_lines = shared_rows > 0 ? shared_rows + 3 : 0;
 
 	erase();
