@@ -41,7 +41,7 @@ exec_program(const char *path, const char *const *settings)
 	check_failed(__FILE__, __LINE__, path);
 }
 
-static inline const char *own_path(void)
+static inline char *own_path(void)
 {
 	static char path[PATH_MAX];
 
@@ -50,7 +50,7 @@ static inline const char *own_path(void)
 }
 
 /* A file that was built beside this program; valid until the next call. */
-static inline const char *sibling_path(const char *name)
+static inline char *sibling_path(const char *name)
 {
 	static char path[PATH_MAX];
 
@@ -76,13 +76,13 @@ static inline struct outcome run_program(const char *path,
 	return outcome;
 }
 
-#define SETTINGS(...) ((const char *[]){ __VA_ARGS__ __VA_OPT__(,) NULL })
+#define SETTINGS(...) ((const char *[]){ NULL, ##__VA_ARGS__, NULL } + 1)
 
 #define RUN_SCENARIO(name, ...) \
-	run_program(own_path(), SETTINGS("SCENARIO=" #name, ##__VA_ARGS__))
+	run_program(own_path(), SETTINGS(("SCENARIO=" #name), ##__VA_ARGS__))
 
 #define EXEC_SCENARIO(name, ...) \
-	exec_program(own_path(), SETTINGS("SCENARIO=" #name, ##__VA_ARGS__))
+	exec_program(own_path(), SETTINGS(("SCENARIO=" #name), ##__VA_ARGS__))
 
 /* Whether it succeeded without a word; shows what happened if not. */
 static inline bool quiet_success(struct outcome outcome)
@@ -97,6 +97,7 @@ static inline bool quiet_success(struct outcome outcome)
 
 /* A test whose body runs as a scenario, and so uses CHECK(). */
 #define FRESH_TEST(name, ...)						\
+	static void scenario_##name(void);				\
 	TEST(name)							\
 	{								\
 		ASSERT_TRUE(quiet_success(RUN_SCENARIO(name,		\

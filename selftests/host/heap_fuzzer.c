@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 /* libFuzzer saves the input only if a failed CHECK() ends in a signal. */
-#define _exit(status) abort()
+#define _exit(...) abort()
 
 #include "selftests/lib/figures.h"
 

@@ -16,7 +16,7 @@
 #define realloc		kspan_realloc
 #define memalign	kspan_aligned_alloc
 #define free		kspan_free
-#define malloc_trim(pad) kspan_trim()
+#define malloc_trim(...) kspan_trim()
 
 #include "selftests/lib/workload.h"
 
@@ -48,8 +48,8 @@ static void *swap_chains(void *argument)
 						256 << random_below(&seed, 12),
 						'x');
 
-		chain_free(__atomic_exchange_n(&shared, chain, __ATOMIC_ACQ_REL),
-			   'x');
+		chain = __atomic_exchange_n(&shared, chain, __ATOMIC_ACQ_REL);
+		chain_free(chain, 'x');
 	}
 	return NULL;
 }
@@ -63,7 +63,8 @@ static void *live_briefly(void *seed)
 static void *start_short_threads(void *seed)
 {
 	while (running())
-		chain_free(join_thread(start_thread(live_briefly, seed++)), 'b');
+		chain_free(join_thread(start_thread(live_briefly, seed++)),
+			   'b');
 	return NULL;
 }
 

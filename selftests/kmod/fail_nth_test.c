@@ -30,7 +30,10 @@ static void put_all(__u64 *runs, unsigned int count)
 	}
 }
 
-#define INSIST(request) ({ while (may_retry(request)) CHECK(!client->reply.done); })
+#define INSIST(request) do {			\
+	while (may_retry(request))		\
+		CHECK(!client->reply.done);	\
+} while (0)
 
 /* Each step is far enough from the last to need new metadata. */
 static void use_every_command(void)
@@ -123,7 +126,8 @@ static bool fail_a_collection(unsigned int nth)
 	reached = fail_nth_disarm(fd);
 
 	for (int i = 0; i < SCATTERED; i++)
-		shelved += !!__atomic_exchange_n(&slots[i], 0, __ATOMIC_SEQ_CST);
+		shelved += !!__atomic_exchange_n(&slots[i], 0,
+						 __ATOMIC_SEQ_CST);
 	CHECK(!ASK(client, KSPAN_QUERY));
 	CHECK_OP(client->reply.dirty + client->reply.clean + shelved, ==,
 		 SCATTERED);

@@ -95,7 +95,8 @@ FUZZ_ACTION(map_device, 6)
 	if (!one_in(fuzzer, 4))
 		range.size = 1;
 	return map_over(range, one_in(fuzzer, 4) ? pick(fuzzer, 8) : PROT_NONE,
-			one_in(fuzzer, 4) ? MAP_SHARED : MAP_PRIVATE, fuzzer->fd,
+			one_in(fuzzer, 4) ? MAP_SHARED : MAP_PRIVATE,
+			fuzzer->fd,
 			PICK(fuzzer, (uintptr_t)MAILBOX, (uintptr_t)MAILBOX,
 			     (uintptr_t)READ_ONLY_GUARD,
 			     pick_bad_pointer(fuzzer) & -cpu_page_size()));

@@ -31,7 +31,8 @@ static __u64 pick_held_run(struct fuzzer *fuzzer)
 	/* Leave a gap before the rest, so that the heap fragments. */
 	pages = random_size(&fuzzer->seed, kspan_run_pages(run));
 	*held = pages + 1 >= kspan_run_pages(run) ? 0 :
-		kspan_run(first + pages + 1, kspan_run_pages(run) - pages - 1, 0);
+		kspan_run(first + pages + 1, kspan_run_pages(run) - pages - 1,
+			  0);
 	return kspan_run(first, pages, PICK(fuzzer, KSPAN_DIRTY, KSPAN_DIRTY,
 					    pick(fuzzer, 4)));
 }
@@ -118,7 +119,8 @@ FUZZ_ACTION(add, 60)
 {
 	__u64 run = !one_in(fuzzer, 8) ? pick_run(fuzzer, WINDOW) :
 		    kspan_run(pick(fuzzer, SAFE_LIMIT),
-			      random_size(&fuzzer->seed, KSPAN_RUN_MAX_PAGES), 0);
+			      random_size(&fuzzer->seed, KSPAN_RUN_MAX_PAGES),
+			      0);
 	struct kspan_request add = on_range(KSPAN_ADD, pick(fuzzer, 2), run);
 	bool added = send_request(fuzzer, &add);
 
@@ -178,7 +180,8 @@ FUZZ_ACTION(any_ioctl, 10)
 	__u64 argument[32] = { 0 };
 	unsigned int number = PICK(fuzzer, KSPAN_IOC_REQUEST, KSPAN_IOC_TRIM,
 				   _IOC(pick(fuzzer, 4), KSPAN_IOC_MAGIC,
-					pick(fuzzer, 16), 8 * pick(fuzzer, 16)));
+					pick(fuzzer, 16),
+					8 * pick(fuzzer, 16)));
 
 	return !ioctl(fuzzer->fd, number, PICK(fuzzer, (uintptr_t)argument,
 					       pick_bad_pointer(fuzzer)));
@@ -188,7 +191,8 @@ FUZZ_ACTION(trim, 10)
 {
 	struct kspan_trim trim = {
 		.pid = PICK(fuzzer, 0, getpid(), gettid(), fuzzer->canary,
-			    getpid() + pick(fuzzer, 9) - 4, pick_number(fuzzer)),
+			    getpid() + pick(fuzzer, 9) - 4,
+			    pick_number(fuzzer)),
 		.flags = one_in(fuzzer, 16),
 	};
 	bool trimmed = !ioctl(fuzzer->fd, KSPAN_IOC_TRIM, &trim);

@@ -97,7 +97,8 @@ static void fuzz(uint64_t seed, pid_t canary)
 		};
 	attach_afresh(fuzzers);
 	for (int i = 1; i < THREADS; i++)
-		CHECK(!pthread_create(&thread, NULL, fuzz_for_ever, &fuzzers[i]));
+		CHECK(!pthread_create(&thread, NULL, fuzz_for_ever,
+				      &fuzzers[i]));
 	fuzz_for_ever(fuzzers);
 }
 

@@ -129,7 +129,8 @@ TEST_F(heap, ends_at_exit)
 TEST_F(heap, ends_at_exec)
 {
 	pid_t child = once_attached(SPAWN(use_own_heap(),
-					  execlp("sleep", "sleep", "100", NULL)));
+					  execlp("sleep", "sleep", "100",
+						 NULL)));
 
 	EXPECT_TRUE(heaps_become(1));
 	kill(child, SIGKILL);

@@ -28,7 +28,8 @@ static struct kspan_request valid(enum kspan_command command)
 		{ KSPAN_QUERY },
 		{ KSPAN_ADD, .first = base + ARENA_PAGES, .pages = 2 },
 		{ KSPAN_REMOVE, .first = base + 8, .pages = 2 },
-		{ KSPAN_GET, .pages = 2, .wanted = 2, .runs = array, .count = 1 },
+		{ KSPAN_GET, .pages = 2, .wanted = 2, .runs = array,
+		  .count = 1 },
 		{ KSPAN_TAKE, 0, base + 64, 2, .runs = array, .count = 1 },
 		{ KSPAN_PUT, .runs = array, .count = 1 },
 		{ KSPAN_RELEASE, KSPAN_F_TRIM, .runs = array, .count = 1 },
@@ -70,7 +71,8 @@ TEST_F(heap, unknown_commands_and_flags)
 	for_each_command(command)
 		for (unsigned int flag = 1; flag; flag <<= 1)
 			if (!(flag & known[command]))
-				EXPECT_EQ(EINVAL, ASK_WITH(command, flags, flag));
+				EXPECT_EQ(EINVAL,
+					  ASK_WITH(command, flags, flag));
 	EXPECT_TRUE(is_unchanged(client, &before));
 }
 
@@ -137,7 +139,8 @@ TEST_F(heap, pages_in_no_arena)
 
 	free_some_pages();
 	EXPECT_REFUSAL(ENXIO, PUT(client, RUN(-1, 2, DIRTY)));
-	EXPECT_REFUSAL(ENXIO, PUT(client, good, RUN(ARENA_PAGES - 1, 2, DIRTY)));
+	EXPECT_REFUSAL(ENXIO,
+		       PUT(client, good, RUN(ARENA_PAGES - 1, 2, DIRTY)));
 	EXPECT_REFUSAL(ENXIO, PUT(client, good, RUN(ARENA_PAGES, 1, CLEAN)));
 	EXPECT_REFUSAL(ENXIO, ASK_WITH(KSPAN_REMOVE, first, client->base - 1));
 	EXPECT_REFUSAL(ENXIO, ASK_WITH(KSPAN_REMOVE, first, end - 1));
@@ -242,7 +245,8 @@ TEST(other_ioctls)
 	struct kspan_request request = { KSPAN_QUERY };
 
 	EXPECT_EQ(0, ioctl_error(KSPAN_IOC_REQUEST, &request));
-	EXPECT_EQ(ENOTTY, ioctl_error(_IOWR(KSPAN_IOC_MAGIC, 0, long), &request));
+	EXPECT_EQ(ENOTTY,
+		  ioctl_error(_IOWR(KSPAN_IOC_MAGIC, 0, long), &request));
 	EXPECT_EQ(ENOTTY, ioctl_error(KSPAN_IOC_REQUEST | 0xff, &request));
 	EXPECT_EQ(ENOTTY, ioctl_error(TIOCGWINSZ, &request));
 }

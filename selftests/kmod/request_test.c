@@ -30,7 +30,8 @@ TEST_F(heap, an_arena_can_be_cut_and_made_whole)
 
 	ASSERT_EQ(0, ASK(client, KSPAN_ADD, 0, client->base + 8, 4));
 	EXPECT_EQ(4, client->reply.clean);
-	ASSERT_EQ(0, ASK(client, KSPAN_ADD, KSPAN_F_HELD, client->base + 12, 4));
+	ASSERT_EQ(0,
+		  ASK(client, KSPAN_ADD, KSPAN_F_HELD, client->base + 12, 4));
 	EXPECT_EQ(0, PUT(client, RUN(12, 100, CLEAN)));
 	ASSERT_EQ(0, ASK_RUNS(client, KSPAN_GET, .pages = 104, .wanted = 104));
 	EXPECT_TRUE(HANDED_OUT(RUN(8, 104, CLEAN)));
@@ -60,7 +61,8 @@ TEST_F(heap, a_get_may_join_spans_that_touch)
 {
 	ASSERT_EQ(0, PUT(client, RUN(0, 8, CLEAN), RUN(8, 8, DIRTY),
 			 RUN(16, 8, CLEAN)));
-	EXPECT_EQ(ENOSPC, ASK_RUNS(client, KSPAN_GET, .pages = 20, .wanted = 20));
+	EXPECT_EQ(ENOSPC,
+		  ASK_RUNS(client, KSPAN_GET, .pages = 20, .wanted = 20));
 	ASSERT_EQ(0, ASK_RUNS(client, KSPAN_GET, KSPAN_F_JOIN, .pages = 20,
 			      .wanted = 20));
 	EXPECT_TRUE(HANDED_OUT(RUN(0, 8, CLEAN), RUN(8, 8, DIRTY),
@@ -88,7 +90,8 @@ TEST_F(heap, a_full_batch_goes_each_way)
 	ASSERT_EQ(0, ASK(client, KSPAN_PUT, .runs = (uintptr_t)runs,
 			 .count = KSPAN_BATCH_MAX));
 	EXPECT_EQ(KSPAN_BATCH_MAX, client->reply.done);
-	ASSERT_EQ(0, ASK_RUNS(client, KSPAN_TAKE, 0, client->base, ARENA_PAGES));
+	ASSERT_EQ(0,
+		  ASK_RUNS(client, KSPAN_TAKE, 0, client->base, ARENA_PAGES));
 	EXPECT_EQ(0, memcmp(runs, client->runs, sizeof(runs)));
 }
 
@@ -107,7 +110,8 @@ TEST_F(heap, a_drop_zeroes_free_pages_and_no_others)
 {
 	ASSERT_EQ(0, PUT(client, RUN(5, 2 * BLOCK, DIRTY)));
 	EXPECT_EQ(module_zaps() ? 2 * BLOCK * KSPAN_PAGE_SIZE : 0, trim_self());
-	ASSERT_EQ(0, ASK_RUNS(client, KSPAN_TAKE, 0, client->base, ARENA_PAGES));
+	ASSERT_EQ(0,
+		  ASK_RUNS(client, KSPAN_TAKE, 0, client->base, ARENA_PAGES));
 	EXPECT_TRUE(HANDED_OUT(module_zaps() ? RUN(5, 2 * BLOCK, CLEAN) :
 					       RUN(5, 2 * BLOCK, DIRTY)));
 	EXPECT_TRUE(run_holds(client->runs[0], module_zaps() ? 0 : 'h'));

@@ -36,7 +36,8 @@ SCENARIO(worker)
 		if (!random_below(&seed, 4))
 			join_thread(start_thread(work, &seed));
 		else if (!random_below(&seed, 4))
-			CHECK(!IN_CHILD(work(&seed), chain_free(survivors, 'w')));
+			CHECK(!IN_CHILD(work(&seed),
+					chain_free(survivors, 'w')));
 		else
 			work(&seed);
 	} while (random_below(&seed, 3));

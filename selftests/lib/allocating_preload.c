@@ -5,7 +5,8 @@
 
 long syscall(long number, ...);
 
-const char allocating_preload[] = "loaded";
+/* Shows a test that this library is loaded. */
+int allocating_preload;
 
 static long allocate_and_call(long number, long a, long b, long c, long d,
 			      long e, long f)
@@ -15,20 +16,20 @@ static long allocate_and_call(long number, long a, long b, long c, long d,
 	return syscall(number, a, b, c, d, e, f);
 }
 
-#define WRAP(name, number)						\
+#define WRAP(name, call)						\
 	long name(long a, long b, long c, long d, long e, long f)	\
 	{								\
-		return allocate_and_call(number, a, b, c, d, e, f);	\
+		return allocate_and_call(SYS_##call, a, b, c, d, e, f);	\
 	}
 
-WRAP(openat, SYS_openat)
-WRAP(close, SYS_close)
-WRAP(ioctl, SYS_ioctl)
-WRAP(mmap, SYS_mmap)
-WRAP(mmap64, SYS_mmap)
-WRAP(munmap, SYS_munmap)
-WRAP(mremap, SYS_mremap)
-WRAP(madvise, SYS_madvise)
+WRAP(openat, openat)
+WRAP(close, close)
+WRAP(ioctl, ioctl)
+WRAP(mmap, mmap)
+WRAP(mmap64, mmap)
+WRAP(munmap, munmap)
+WRAP(mremap, mremap)
+WRAP(madvise, madvise)
 
 long open(long path, long flags, long mode)
 {

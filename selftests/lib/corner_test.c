@@ -6,11 +6,11 @@
 #define REFUSED(call) (errno = 0, !(call) && errno == ENOMEM)
 
 static const size_t sizes[] = {
-	1, 24, 129, 1000, 8 * KiB, 70000, 256 * KiB, 256 * KiB + 1, 3 * MiB,
+	1, 24, 129, 1000, 8 * KiB, 70000, 256 * KiB, 256 * KiB + 1, 3 * MiB, 0
 };
 
-#define for_each_size(size)						\
-	for (size_t i_ = 0, size; i_ < LENGTH(sizes) && (size = sizes[i_]); i_++)
+#define for_each_size(size) \
+	for (size_t i_ = 0, size = *sizes; size; size = sizes[++i_])
 
 static size_t bytes_in_use(void)
 {
@@ -46,7 +46,8 @@ TEST(any_power_of_two_alignment_works)
 			void *block;
 
 			ASSERT_EQ(0, posix_memalign(&block, alignment, size));
-			check_aligned(memalign(alignment, size), alignment, size);
+			check_aligned(memalign(alignment, size), alignment,
+				      size);
 			check_aligned(aligned_alloc(alignment, size - 1),
 				      alignment, size - 1);
 			check_aligned(block, alignment, size);

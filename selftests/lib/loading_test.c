@@ -39,7 +39,8 @@ FRESH_TEST(calls_after_destructors)
 {
 	cookie_io_functions_t calls = { .write = allocate_late };
 
-	fputc('x', fopencookie(chain_make(1 * MiB, 512 * KiB, 'l'), "w", calls));
+	fputc('x',
+	      fopencookie(chain_make(1 * MiB, 512 * KiB, 'l'), "w", calls));
 	exit(1);
 }
 

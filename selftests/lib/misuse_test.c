@@ -56,7 +56,7 @@ FIXTURE_VARIANT_ADD(misuse, small) { "SIZE=64" };
 FIXTURE_VARIANT_ADD(misuse, medium) { "SIZE=40000" };
 FIXTURE_VARIANT_ADD(misuse, large) { "SIZE=1048576" };
 
-static bool aborts_with_one_line(struct outcome outcome)
+static bool is_reported(struct outcome outcome)
 {
 	char *end = strchrnul(outcome.output, '\n');
 
@@ -71,16 +71,24 @@ static bool aborts_with_one_line(struct outcome outcome)
 	return false;
 }
 
-#define MISUSE_TEST(name)						\
-	TEST_F(misuse, name)						\
-	{								\
-		EXPECT_TRUE(aborts_with_one_line(RUN_SCENARIO(name,	\
-							variant->size)));\
-	}
+TEST_F(misuse, free_twice)
+{
+	EXPECT_TRUE(is_reported(RUN_SCENARIO(free_twice, variant->size)));
+}
 
-MISUSE_TEST(free_twice)
-MISUSE_TEST(free_again_later)
-MISUSE_TEST(free_the_middle)
-MISUSE_TEST(free_one_byte_in)
+TEST_F(misuse, free_again_later)
+{
+	EXPECT_TRUE(is_reported(RUN_SCENARIO(free_again_later, variant->size)));
+}
+
+TEST_F(misuse, free_the_middle)
+{
+	EXPECT_TRUE(is_reported(RUN_SCENARIO(free_the_middle, variant->size)));
+}
+
+TEST_F(misuse, free_one_byte_in)
+{
+	EXPECT_TRUE(is_reported(RUN_SCENARIO(free_one_byte_in, variant->size)));
+}
 
 TEST_HARNESS_MAIN

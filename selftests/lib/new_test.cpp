@@ -5,6 +5,12 @@
 
 #include "figures.h"
 
+/* Only some compilers declare the sized forms by default. */
+void operator delete(void *block, size_t size) noexcept;
+void operator delete[](void *block, size_t size) noexcept;
+void operator delete(void *block, size_t size, std::align_val_t) noexcept;
+void operator delete[](void *block, size_t size, std::align_val_t) noexcept;
+
 static const size_t too_much = SIZE_MAX / 4;
 static const std::align_val_t wide{ 1024 };
 static int calls;

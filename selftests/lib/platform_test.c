@@ -9,7 +9,8 @@ SCENARIO(release_between_neighbours)
 {
 	char *blocks[48];
 
-	CHECK_OP(cpu_page_size(), ==, setting("QEMU_PAGESIZE", cpu_page_size()));
+	CHECK_OP(cpu_page_size(), ==,
+		 setting("QEMU_PAGESIZE", cpu_page_size()));
 	CHECK(is_aligned(valloc(1), cpu_page_size()));
 	for (size_t size = 3000; size < 400 * KiB; size = size * 5 / 2) {
 		for (size_t i = 0; i < LENGTH(blocks); i++) {

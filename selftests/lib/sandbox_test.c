@@ -39,12 +39,14 @@ static void allow_only_mallocs_calls(void)
 	static const int calls[] = {
 		SYS_brk, SYS_mmap, SYS_munmap, SYS_mremap, SYS_mprotect,
 		SYS_madvise, SYS_futex,
-		SYS_write, SYS_exit_group, SYS_clone, SYS_wait4, /* the test's */
+		/* The test's own. */
+		SYS_write, SYS_exit_group, SYS_clone, SYS_wait4,
 		SYS_ioctl,	/* only for the back end of that name */
 	};
+	bool by_ioctl = !strcmp(getenv("KSPAN_BACKEND"), "ioctl");
 
-	filter(calls, LENGTH(calls) - !!strcmp(getenv("KSPAN_BACKEND"), "ioctl"),
-	       SECCOMP_RET_ALLOW, SECCOMP_RET_KILL_PROCESS);
+	filter(calls, LENGTH(calls) - !by_ioctl, SECCOMP_RET_ALLOW,
+	       SECCOMP_RET_KILL_PROCESS);
 }
 
 SCENARIO(plain)

@@ -16,8 +16,8 @@ static void *swap_chains(void *argument)
 
 	for (unsigned long i = scaled(2000); i--;) {
 		struct link **place = &shared[random_below(&seed, 4)];
-		struct link *chain = chain_make(32 * KiB,
-						random_size(&seed, 1 * MiB), 'x');
+		size_t most = random_size(&seed, 1 * MiB);
+		struct link *chain = chain_make(32 * KiB, most, 'x');
 
 		chain_free(__atomic_exchange_n(place, chain, __ATOMIC_ACQ_REL),
 			   'x');

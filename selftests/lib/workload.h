@@ -40,7 +40,7 @@ static inline struct link *chain_make(size_t total, size_t most, char mark)
 	struct link *chain = NULL, *link;
 	uint64_t seed = test_seed();
 
-	for (size_t made = 0; made < total; made += sizeof(*link) + link->length) {
+	for (size_t made = 0; made < total;) {
 		size_t length = random_size(&seed, most);
 
 		link = malloc(sizeof(*link) + length);
@@ -48,6 +48,7 @@ static inline struct link *chain_make(size_t total, size_t most, char mark)
 		*link = (struct link){ chain, length };
 		touch_pages(link->data, length, mark);
 		chain = link;
+		made += sizeof(*link) + length;
 	}
 	return chain;
 }
@@ -77,8 +78,8 @@ struct slot {
 
 static inline void slot_check(const struct slot *slot)
 {
-	CHECK(!slot->block || (pages_hold(slot->block, slot->size, slot->mark) &&
-			       slot->block[slot->size - 1] == slot->mark));
+	CHECK(pages_hold(slot->block, slot->size, slot->mark));
+	CHECK(!slot->block || slot->block[slot->size - 1] == slot->mark);
 }
 
 /* Replaces the slot's block by one of @size, by a call of its choosing. */

@@ -20,6 +20,8 @@ FIXTURE(age) {
 	struct page_cache *cache;
 };
 
+typedef FIXTURE_DATA(age) fixture_t;
+
 FIXTURE_VARIANT(age) { size_t page_size; };
 FIXTURE_VARIANT_ADD(age, 4k) { 4 * KiB };
 FIXTURE_VARIANT_ADD(age, 16k) { 16 * KiB };
@@ -38,14 +40,14 @@ FIXTURE_TEARDOWN(age)
 	heap_destroy(&self->model);
 }
 
-static void put_dirty(FIXTURE_DATA(age) *self, unsigned long first,
+static void put_dirty(fixture_t *self, unsigned long first,
 		      unsigned long pages)
 {
 	model_put(&self->model, kspan_run(first, pages, KSPAN_DIRTY));
 }
 
 /* Takes the front of the span at @first. Returns the new demand. */
-static unsigned long reuse(FIXTURE_DATA(age) *self, unsigned long first,
+static unsigned long reuse(fixture_t *self, unsigned long first,
 			   unsigned long pages)
 {
 	struct free_span *span = page_cache_next(self->cache, first);
@@ -57,7 +59,7 @@ static unsigned long reuse(FIXTURE_DATA(age) *self, unsigned long first,
 }
 
 /* Returns how many pages went. */
-static unsigned long drop_due(FIXTURE_DATA(age) *self)
+static unsigned long drop_due(fixture_t *self)
 {
 	unsigned long dropped = 0;
 
@@ -82,14 +84,14 @@ static unsigned long drop_due(FIXTURE_DATA(age) *self)
 	return dropped;
 }
 
-static unsigned long drop(FIXTURE_DATA(age) *self, unsigned long pages,
+static unsigned long drop(fixture_t *self, unsigned long pages,
 			  enum drop_cause cause)
 {
 	page_age_condemn(self->age, self->cache, pages, cause);
 	return drop_due(self);
 }
 
-static unsigned long grow_old(FIXTURE_DATA(age) *self)
+static unsigned long grow_old(fixture_t *self)
 {
 	for (int i = 0; i <= TICKS_PER_AGE; i++)
 		page_age_tick(self->age, self->cache);
@@ -178,7 +180,8 @@ TEST_F(age, a_trim_takes_just_the_whole_cpu_pages)
 	for (unsigned long page = 0; page < MODEL_PAGES; page += grain) {
 		u64 run = kspan_run(page, grain, 0);
 
-		ASSERT_EQ(0, model_count(&self->model, run, PAGE_CLEAN) % grain);
+		ASSERT_EQ(0,
+			  model_count(&self->model, run, PAGE_CLEAN) % grain);
 		ASSERT_NE(grain, model_count(&self->model, run, PAGE_DIRTY));
 	}
 }

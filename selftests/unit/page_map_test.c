@@ -13,6 +13,8 @@ FIXTURE(map) {
 	uint64_t seed;
 };
 
+typedef FIXTURE_DATA(map) fixture_t;
+
 /* The widest gap between neighbouring keys. */
 FIXTURE_VARIANT(map) { unsigned long spread; };
 FIXTURE_VARIANT_ADD(map, dense) { 2 };
@@ -28,7 +30,7 @@ FIXTURE_SETUP(map)
 }
 
 /* Erases with no stock, and inserts with no more than is promised to do. */
-static void toggle(FIXTURE_DATA(map) *self, int i)
+static void toggle(fixture_t *self, int i)
 {
 	stock_set(&self->map.nodes, self->present[i] ? 0 : PAGE_MAP_LEVELS - 1,
 		  sizeof(struct page_map_node), &self->made);
@@ -49,7 +51,7 @@ FIXTURE_TEARDOWN(map)
 	EXPECT_EQ(0, self->map.root.present);
 }
 
-static void probe(FIXTURE_DATA(map) *self, unsigned long page)
+static void probe(fixture_t *self, unsigned long page)
 {
 	unsigned long *next = NULL;
 
