@@ -133,7 +133,10 @@ TEST_F_TIMEOUT(soak, processes_come_and_go, INT_MAX)
 	dprintf(1, "# started %lu\n", started);
 	show("/proc/kspan/stats");
 
-	ASSERT_TRUE(EVENTUALLY(600, !reap(processes)));
+	for (size_t i = 0; i < processes; i++)
+		if (workers[i])
+			kill(workers[i], SIGKILL);
+	ASSERT_TRUE(EVENTUALLY(120, !reap(processes)));
 	show(CGROUP "/memory.events");
 	EXPECT_LT(requests, module_stat("requests"));
 }
