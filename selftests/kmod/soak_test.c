@@ -82,17 +82,19 @@ static unsigned long soak(size_t processes, uint64_t end)
 	unsigned long started = 0;
 
 	while (now_ms() < end) {
-		size_t i = random_below(&seed, processes);
+		for (size_t i = 0; i < processes; i++) {
+			uint64_t own_seed = random_next(&seed);
 
-		if (!workers[i]) {
-			workers[i] = SPAWN(become_worker(seed));
-			started++;
-		} else if (!random_below(&seed, 100)) {
-			kill(workers[i], SIGKILL);
+			if (!workers[i]) {
+				workers[i] = SPAWN(become_worker(own_seed));
+				started++;
+			}
 		}
-		if (!random_below(&seed, 200))
+		if (!random_below(&seed, 10))
+			kill(workers[random_below(&seed, processes)], SIGKILL);
+		if (!random_below(&seed, 20))
 			write_file(CGROUP "/memory.reclaim", "16M");
-		usleep(2000);
+		usleep(20000);
 		reap(processes);
 	}
 	return started;
