@@ -9,7 +9,8 @@
 #include "screen.h"
 #include "text.h"
 
-#define SUMMARY_LINES 3
+#define SUMMARY_LINES	3
+#define NARROW		52
 
 /* The parts of a bar. Their shapes differ too, for want of colour. */
 static const struct part {
@@ -44,10 +45,16 @@ void screen_open(void)
 		init_pair((short)(i + 1), parts[i].colour, -1);
 }
 
+/* Not the last column, after which the cursor would wrap. */
+static bool fits(size_t columns)
+{
+	return columns < (size_t)(COLS - getcurx(stdscr));
+}
+
 /* Adds all of @text or, if the line has no room for it, none. */
 static void put(const char *text, attr_t attributes)
 {
-	if (getcurx(stdscr) + (long)mbstowcs(NULL, text, 0) >= COLS)
+	if (!fits(mbstowcs(NULL, text, 0)))
 		return;
 	attrset(attributes);
 	addstr(text);
@@ -71,12 +78,16 @@ static void draw_legend(const struct table *machine)
 	char size[TEXT_MAX];
 
 	for (size_t i = 0; i < LENGTH(parts); i++) {
+		char *label;
+
 		text_size(size, table_get(machine, 0, parts[i].field).number);
-		put_part(i);
-		put_phrase(format("%s%s %s ", COLS < 50 ? "" : " ",
-				  COLS < 50 ? parts[i].field : parts[i].label,
-				  size));
-		put(COLS < 50 ? "" : " ", A_NORMAL);
+		label = COLS < NARROW ? format("%s %s ", parts[i].field, size) :
+					format(" %s %s  ", parts[i].label, size);
+		if (fits(1 + strlen(label))) {
+			put_part(i);
+			put(label, A_NORMAL);
+		}
+		free(label);
 	}
 }
 
