@@ -43,7 +43,7 @@ noinline void *malloc_slow(size_t size)
 {
 	void *block;
 
-	if (profile_alloc_cached(size, &block))
+	if (profile_alloc_cached(size, size, &block))
 		return block;
 	return alloc_for(size, MIN_ALIGN, false, __builtin_return_address(0));
 }

@@ -124,6 +124,12 @@ static void *maybe_sample(void *block, size_t size, size_t align, size_t kept,
 
 void *profile_alloc(size_t size, size_t align, bool zero, void *caller)
 {
+	void *block;
+
+	/* A small calloc() is worth the short cut that malloc() has. */
+	if (zero && align == MIN_ALIGN && size < KSPAN_PAGE_SIZE &&
+	    profile_alloc_cached(size, size, &block))
+		return memset(block, 0, size);
 	return maybe_sample(heap_alloc(size, align, zero), size, align,
 			    zero ? size : 0, caller);
 }
@@ -153,6 +159,13 @@ void *profile_realloc(void *block, size_t size, void *caller)
 		if (old)
 			samples_put_back(old, size);
 		return block;
+	}
+
+	if (!old && size > usable &&
+	    profile_alloc_cached(size, heap_roomy(usable, size), &resized)) {
+		memcpy(resized, block, usable);
+		heap_free(block);
+		return resized;
 	}
 
 	resized = heap_realloc(block, size);

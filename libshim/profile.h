@@ -19,19 +19,22 @@ static inline bool profile_engaged(void)
 	return unlikely(READ_ONCE(profile_started));
 }
 
-/* What the fast path would have done, for all but the sampled block. */
-static inline bool profile_alloc_cached(size_t size, void **block)
+/*
+ * What the fast path would have done, for all but the sampled block: counts
+ * @size bytes, and takes a block of @room, which is no less.
+ */
+static inline bool profile_alloc_cached(size_t size, size_t room, void **block)
 {
 	struct stacks *stacks = my_stacks;
-	unsigned long class;
+	struct sampler *sampler;
 
-	if (size > SIZE_CLASS_MAX)
+	if (room > SIZE_CLASS_MAX)
 		return false;
-	class = size_class_of(size);
-	if (size >= stacks->samplers[class].countdown ||
-	    !stacks_pop(stacks, class, block))
+	sampler = &stacks->samplers[size_class_of(size)];
+	if (size >= sampler->countdown ||
+	    !stacks_pop(stacks, size_class_of(room), block))
 		return false;
-	stacks->samplers[class].countdown -= size;
+	sampler->countdown -= size;
 	return true;
 }
 

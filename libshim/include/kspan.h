@@ -90,7 +90,7 @@ typedef int (*kspan_oom_handler)(size_t size);
 KSPAN_API kspan_oom_handler kspan_set_oom_handler(kspan_oom_handler handler);
 
 #define KSPAN_PROFILE_RATE_MIN		((size_t)16 << 10)
-#define KSPAN_PROFILE_RATE_DEFAULT	((size_t)512 << 10)
+#define KSPAN_PROFILE_RATE_DEFAULT	((size_t)1 << 20)
 #define KSPAN_PROFILE_RATE_MAX		((size_t)1 << 30)
 
 /*

@@ -2,7 +2,7 @@
 /* Leaks known amounts among much else that it frees. Also builds as C++. */
 #include <stdlib.h>
 
-#define ROUNDS 65536
+#define ROUNDS 131072
 
 #ifdef __cplusplus
 static void *(*const take)(size_t size) = operator new;
@@ -12,13 +12,13 @@ static void *(*const take)(size_t size) = malloc;
 
 static void *volatile sink;
 
-/* 64 MiB in all. */
+/* 128 MiB in all. */
 static __attribute__((noinline)) void leak_here(void)
 {
 	sink = take(1024);
 }
 
-/* 16 MiB. */
+/* 32 MiB. */
 static __attribute__((noinline)) void leak_aligned(void)
 {
 	void *block = NULL;

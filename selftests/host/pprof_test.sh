@@ -19,9 +19,9 @@ finds_leaks()
 	rm -f heap
 	$1 ./leaky
 	google-pprof --text leaky heap | tee report
-	blames leak_here 64
-	blames leak_aligned 16
-	awk '$6 == "main" && $4 > 72 { found = 1 } END { exit !found }' report
+	blames leak_here 128
+	blames leak_aligned 32
+	awk '$6 == "main" && $4 > 144 { found = 1 } END { exit !found }' report
 	if grep churn report; then false; fi
 }
 

@@ -210,6 +210,7 @@ SCENARIO(family)
 
 TEST(children_write_files_of_their_own)
 {
+	setenv("KSPAN_PROFILE_RATE", "16K", 1);
 	ASSERT_TRUE(quiet_success(RUN_SCENARIO(family, "KSPAN_PROFILE=clan")));
 	EXPECT_TRUE(about(totals_in("clan").bytes, 32 * MiB));
 	EXPECT_EQ(2, files_like("clan.[0-9]*"));
@@ -222,6 +223,7 @@ SCENARIO(wrapper)
 
 TEST(exec_keeps_the_name)
 {
+	setenv("KSPAN_PROFILE_RATE", "16K", 1);
 	ASSERT_TRUE(quiet_success(RUN_SCENARIO(wrapper, "KSPAN_PROFILE=own")));
 	EXPECT_TRUE(about(totals_in("own").bytes, 8 * MiB));
 }

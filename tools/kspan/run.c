@@ -169,7 +169,7 @@ const struct command run_command = {
 	"  -l, --limit SIZE          fail allocation beyond SIZE, such as 512M\n"
 	"  -c, --check               catch overruns and bad frees\n"
 	"  -p, --profile FILE        write a heap profile for pprof at exit\n"
-	"      --profile-rate SIZE   bytes for each sample (512K)\n"
+	"      --profile-rate SIZE   bytes for each sample (1M)\n"
 	"      --profile-signal SIG  also write FILE-1, FILE-2... on a signal\n"
 	"  -s, --stats               print statistics at exit\n"
 	"  -b, --backend NAME        doorbell, ioctl or embedded\n",
