@@ -8,9 +8,12 @@
 #include "kmod/account.h"
 #include "kmod/params.h"
 
+/* Counted in bytes, a batch times the number of CPUs would overflow. */
+#define HELD_UNIT	SZ_4K
+
 /* How far a CPU's share may drift. Near a limit the shares are summed. */
-#define HELD_BATCH	SZ_64M
-#define KMEM_BATCH	SZ_256K
+#define HELD_BATCH	(SZ_64M / HELD_UNIT)
+#define KMEM_BATCH	SZ_128K
 
 static DEFINE_HASHTABLE(accounts, 8);
 static DEFINE_SPINLOCK(accounts_lock);
@@ -72,22 +75,31 @@ struct account *account_get(kuid_t uid)
 
 void account_put(struct account *account)
 {
-	if (!refcount_dec_and_lock(&account->refs, &accounts_lock))
-		return;
-	hash_del(&account->hash);
+	bool last;
+
+	spin_lock(&accounts_lock);
+	last = refcount_dec_and_test(&account->refs);
+	if (last)
+		hash_del(&account->hash);
 	spin_unlock(&accounts_lock);
-	account_free(account);
+	if (last)
+		account_free(account);
+}
+
+static void change_held(struct percpu_counter *counter, unsigned long from,
+			unsigned long to)
+{
+	if (from != to)
+		percpu_counter_add_batch(counter,
+					 to / HELD_UNIT - from / HELD_UNIT,
+					 HELD_BATCH);
 }
 
 void charge_set_held(struct charge *charge, unsigned long held,
 		     unsigned long backed)
 {
-	if (held != charge->held)
-		percpu_counter_add_batch(&charge->account->held,
-					 held - charge->held, HELD_BATCH);
-	if (backed != charge->backed)
-		percpu_counter_add_batch(&machine_backed,
-					 backed - charge->backed, HELD_BATCH);
+	change_held(&charge->account->held, charge->held, held);
+	change_held(&machine_backed, charge->backed, backed);
 	charge->held = held;
 	charge->backed = backed;
 }
@@ -121,12 +133,19 @@ static bool has_room(struct percpu_counter *used, unsigned long more,
 	return !limit || __percpu_counter_compare(used, room, batch) <= 0;
 }
 
+static bool may_hold(struct percpu_counter *held, unsigned long more,
+		     unsigned long limit)
+{
+	return has_room(held, more / HELD_UNIT, DIV_ROUND_UP(limit, HELD_UNIT),
+			HELD_BATCH);
+}
+
 bool charge_may_hold(const struct charge *charge, unsigned long more)
 {
-	return has_room(&charge->account->held, more,
-			READ_ONCE(kspan_params.user_limit), HELD_BATCH) &&
-	       has_room(&machine_backed, more + charge->held - charge->backed,
-			READ_ONCE(kspan_params.machine_limit), HELD_BATCH);
+	return may_hold(&charge->account->held, more,
+			READ_ONCE(kspan_params.user_limit)) &&
+	       may_hold(&machine_backed, more + charge->held - charge->backed,
+			READ_ONCE(kspan_params.machine_limit));
 }
 
 bool charge_kmem_fits(const struct charge *charge, unsigned int times)

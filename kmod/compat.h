@@ -13,7 +13,8 @@
 #include <linux/version.h>
 
 #define KERNEL_BEFORE(major, minor) \
-	(LINUX_VERSION_CODE < KERNEL_VERSION(major, minor, 0))
+	(LINUX_VERSION_MAJOR * 256 + LINUX_VERSION_PATCHLEVEL < \
+	 (major) * 256 + (minor))
 
 #if defined(HAVE_ZAP_SINGLE)
 #define CAN_ZAP true
@@ -24,7 +25,10 @@
 #define zap_vma_pages_at zap_page_range
 #else
 #define CAN_ZAP false
-#define zap_vma_pages_at(vma, start, size) BUILD_BUG()
+static inline void zap_vma_pages_at(struct vm_area_struct *vma,
+				    unsigned long start, unsigned long size)
+{
+}
 #endif
 
 #ifndef VM_SHADOW_STACK
@@ -73,7 +77,10 @@ static inline void mm_account_reclaimed_pages(unsigned long pages)
 #ifdef CONFIG_MEMCG_KMEM
 #define list_lru_bind(lru, shrinker) ((lru)->shrinker_id = (shrinker)->id)
 #else
-#define list_lru_bind(lru, shrinker) do { } while (0)
+static inline void list_lru_bind(struct list_lru *lru,
+				 struct shrinker *shrinker)
+{
+}
 #endif
 
 static inline struct shrinker *shrinker_start(struct shrinker *model,
@@ -132,9 +139,20 @@ static inline u64 memcg_serial(struct mem_cgroup *memcg)
 	return memcg ? memcg->css.serial_nr : 0;
 }
 #else
-#define mm_owner(mm)			((struct task_struct *)NULL)
-#define memcg_serial(memcg)		0
-#define mem_cgroup_from_task(task)	NULL
+static inline struct task_struct *mm_owner(struct mm_struct *mm)
+{
+	return NULL;
+}
+
+static inline u64 memcg_serial(struct mem_cgroup *memcg)
+{
+	return 0;
+}
+
+static inline struct mem_cgroup *mem_cgroup_from_task(struct task_struct *task)
+{
+	return NULL;
+}
 #endif
 
 #endif /* KSPAN_COMPAT_H */

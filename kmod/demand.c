@@ -117,7 +117,10 @@ static bool owner_is_busy(struct heap *heap)
 
 	rcu_read_lock();
 	owner = mm_owner(heap->mm);
-	if (owner) {
+	if (owner && READ_ONCE(owner->__state) == TASK_NEW) {
+		/* If its fork fails, its thread list is freed at once. */
+		runnable = true;
+	} else if (owner) {
 		for_each_thread(owner, thread) {
 			runnable |= task_is_running(thread);
 			runtime += READ_ONCE(thread->se.sum_exec_runtime);

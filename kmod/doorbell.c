@@ -95,12 +95,13 @@ int doorbell_mmap(struct file *file, struct vm_area_struct *vma)
 
 static void answer(struct heap *heap, struct kspan_mailbox __user *mailbox)
 {
-	u64 magic, asked;
+	u64 magic, asked, answered;
 	int err;
 
 	/* Writing the error first shows that the answer can be written. */
 	if (get_user(magic, &mailbox->magic) || magic != KSPAN_MAILBOX_MAGIC ||
 	    get_user(asked, &mailbox->asked) || asked == heap->served ||
+	    get_user(answered, &mailbox->answered) || asked == answered ||
 	    put_user(EFAULT, &mailbox->error))
 		return;
 

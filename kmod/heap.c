@@ -132,7 +132,7 @@ void heap_unlock(struct heap *heap)
 	unsigned long real = get_mm_counter(heap->mm, MM_ANONPAGES) +
 			     get_mm_counter(heap->mm, MM_SWAPENTS);
 
-	/* A dead heap has neither pages nor stock, so these do nothing. */
+	/* A heap with no account has no pages, and these do nothing. */
 	charge_set_held(&heap->charge, held, min(held, real * PAGE_SIZE));
 	drain_stock(heap, SPANS_HIGH, NODES_HIGH);
 	mutex_unlock(&heap->lock);
@@ -163,6 +163,17 @@ void heap_note_drop(struct heap *heap, u64 run, enum drop_cause cause)
 	trace_kspan_drop(heap->mm, run, cause);
 }
 
+/* A starved owner must not go to sleep with the lock that reclaim wants. */
+static void drain_and_yield(struct heap *heap)
+{
+	drain_stock(heap, SPANS_HIGH, NODES_HIGH);
+	if (need_resched()) {
+		mutex_unlock(&heap->lock);
+		cond_resched();
+		mutex_lock(&heap->lock);
+	}
+}
+
 void heap_kill(struct heap *heap)
 {
 	struct page_cache *cache = &heap->pages.cache;
@@ -175,14 +186,12 @@ void heap_kill(struct heap *heap)
 	heap->pages.age.due = 0;
 	while ((span = page_cache_next(cache, 0))) {
 		page_cache_carve(cache, span, span->first, span->end);
-		drain_stock(heap, SPANS_HIGH, NODES_HIGH);
-		cond_resched();
+		drain_and_yield(heap);
 	}
 	while ((arena = arenas_next(&heap->arenas, 0))) {
 		arenas_remove(&heap->arenas, arena->first, arena->end,
 			      &cache->spans);
-		drain_stock(heap, SPANS_HIGH, NODES_HIGH);
-		cond_resched();
+		drain_and_yield(heap);
 	}
 	drain_stock(heap, 0, 0);
 	account = charge_move(&heap->charge, NULL);

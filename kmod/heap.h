@@ -8,8 +8,8 @@
  *   mm->mmap_lock	read for a visit; write for fork and for doorbells
  *   heap->lock		the pages, from a request's check to its effect and
  *			across each zap
- *   split_lock, then the spinlocks of the registry, the watch list, the
- *   list_lru and the accounts, none of which nests in another
+ *   the spinlocks of the registry, the watch list, the list_lru and the
+ *   accounts, none of which nests in another
  *
  * Nothing allocates or touches user memory under heap->lock. So its holder
  * waits for neither reclaim nor the owner, and anyone may wait for it.

@@ -83,5 +83,6 @@ int lru_init(void)
 
 void lru_exit(void)
 {
+	list_lru_destroy(&heap_lru);
 	kmem_cache_destroy(token_slab);
 }

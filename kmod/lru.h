@@ -16,7 +16,7 @@ struct lru_token {
 	struct heap *heap;
 };
 
-/* The shrinker initialises this. */
+/* The shrinker initialises this; it lasts until lru_exit(). */
 extern struct list_lru heap_lru;
 
 /* Gives the unlocked heap a token in the cgroup of @mm, if it has none. */

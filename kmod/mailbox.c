@@ -12,15 +12,19 @@ void *mailbox_map(const struct remote_mailbox *remote, size_t offset,
 {
 	unsigned long address = remote->address + offset;
 	unsigned int flags = remote->may_fault ? FOLL_NOWAIT : FOLL_NOFAULT;
+	long got;
 
 	if (!remote->address ||
 	    !vma_is_ordinary(vma_lookup(remote->mm, address)))
 		return ERR_PTR(-ENOENT);
 
 	/* FOLL_WRITE dirties the page, and our reference holds off swap. */
-	if (get_user_pages_remote(remote->mm, address & PAGE_MASK, 1,
-				  write ? flags | FOLL_WRITE : flags, page,
-				  NULL) != 1)
+	got = get_user_pages_remote(remote->mm, address & PAGE_MASK, 1,
+				    write ? flags | FOLL_WRITE : flags, page,
+				    NULL);
+	if (got == -EFAULT && remote->may_fault)
+		return ERR_PTR(-ENOENT);
+	if (got != 1)
 		return ERR_PTR(-EAGAIN);
 	return kmap_local_page(*page) + offset_in_page(address);
 }

@@ -100,22 +100,23 @@ static bool block_is_dense(const struct page_cache *cache, unsigned long first)
 	return true;
 }
 
-/* The block at @first is to be broken up, so it shelters nothing any more. */
-static void stop_sparing(struct page_cache *cache, unsigned long first)
+/* Changes the state of the spans that end in the block at @first. */
+static void restate(struct page_cache *cache, unsigned long first,
+		    enum kspan_state from, enum kspan_state to)
 {
 	unsigned long end = first + KSPAN_BLOCK_PAGES;
 	struct free_span *span;
 
-	while (cache->pages[KSPAN_SPARED] &&
+	while (cache->pages[from] &&
 	       (span = page_cache_next(cache, first)) && span->end <= end) {
 		unsigned long start = span->first;
 
 		first = span->end;
-		if (span->state != KSPAN_SPARED)
+		if (span->state != from)
 			continue;
 		/* This reuses what it frees, and so needs no stock. */
 		page_cache_carve(cache, span, start, first);
-		page_cache_put(cache, start, first, KSPAN_DIRTY);
+		page_cache_put(cache, start, first, to);
 	}
 }
 
@@ -175,8 +176,9 @@ u64 page_age_evict(struct page_age *age, struct page_cache *cache,
 		page_cache_put(cache, first, end, KSPAN_SPARED);
 	} else {
 		record_drop(age, end - first);
+		/* A block that is broken up shelters nothing any more. */
 		if (mild)
-			stop_sparing(cache, block);
+			restate(cache, block, KSPAN_SPARED, KSPAN_DIRTY);
 	}
 
 	for (int i = 0; i < TICKS_PER_AGE; i++)
@@ -184,4 +186,16 @@ u64 page_age_evict(struct page_age *age, struct page_cache *cache,
 	lower(&age->due, end - first);
 	age->due = min(age->due, droppable(cache, age->cause));
 	return keep ? 0 : part;
+}
+
+void page_age_refuse(struct page_age *age, struct page_cache *cache, u64 run)
+{
+	unsigned long first = kspan_run_first(run);
+
+	/* Or evicting each of the block's spans would revive the others. */
+	restate(cache, round_down(first, KSPAN_BLOCK_PAGES), KSPAN_DIRTY,
+		KSPAN_SPARED);
+	page_cache_put(cache, first, kspan_run_end(run), KSPAN_SPARED);
+	lower(&age->robbed, kspan_run_pages(run));
+	age->due = min(age->due, droppable(cache, age->cause));
 }

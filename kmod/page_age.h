@@ -94,4 +94,7 @@ unsigned long page_age_handed_out(struct page_age *age,
 u64 page_age_evict(struct page_age *age, struct page_cache *cache,
 		   unsigned long most);
 
+/* Puts back a run from page_age_evict() that could not be dropped. */
+void page_age_refuse(struct page_age *age, struct page_cache *cache, u64 run);
+
 #endif /* KSPAN_PAGE_AGE_H */

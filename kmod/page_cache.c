@@ -148,19 +148,25 @@ void page_cache_put(struct page_cache *cache, unsigned long first,
 		    unsigned long end, enum kspan_state state)
 {
 	struct free_span *span;
+	bool alike;
 
 	if (state == KSPAN_ZEROED)
 		state = KSPAN_DIRTY;
 
-	while ((span = page_map_lookup(&cache->map, first - 1)) &&
-	       absorbs(state, span)) {
+	/* Stopping at a span of the same state bounds the work: two a side. */
+	for (alike = false; !alike; destroy_span(cache, span)) {
+		span = page_map_lookup(&cache->map, first - 1);
+		if (!span || !absorbs(state, span))
+			break;
 		first = span->first;
-		destroy_span(cache, span);
+		alike = span->state == state;
 	}
-	while ((span = page_cache_next(cache, end)) && span->first == end &&
-	       absorbs(state, span)) {
+	for (alike = false; !alike; destroy_span(cache, span)) {
+		span = page_cache_next(cache, end);
+		if (!span || span->first != end || !absorbs(state, span))
+			break;
 		end = span->end;
-		destroy_span(cache, span);
+		alike = span->state == state;
 	}
 	create_span(cache, first, end, state, &cache->recency[state]);
 }

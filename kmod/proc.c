@@ -101,8 +101,8 @@ static bool next_visible(struct seq_file *m, pid_t from)
 	kuid_t opener = m->file->f_cred->euid;
 
 	for (; process_next(process, ns, from); from = process->number + 1) {
-		if (reader->sees_all || uid_eq(opener, process->uid) ||
-		    uid_eq(opener, process->euid))
+		if (reader->sees_all || (uid_eq(opener, process->uid) &&
+					 uid_eq(opener, process->euid)))
 			return true;
 		process_put(process);
 		cond_resched();
@@ -209,6 +209,11 @@ static int show_classes(struct seq_file *m, void *row)
 		seq_puts(m, "pid size live cached\n");
 		return 0;
 	}
+
+	/* Such detail can betray a secret, so it is as guarded as smaps. */
+	if (!reader->sees_all &&
+	    get_dumpable(process->heap->mm) != SUID_DUMP_USER)
+		return 0;
 	if (!usage_read(process->heap, &reader->copy, &usage))
 		return 0;
 

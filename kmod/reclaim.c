@@ -56,8 +56,6 @@ static void end(struct visit *visit)
 	if (visit->cut_short) {
 		WRITE_ONCE(visit->heap->hurried, true);
 		mod_delayed_work(watch_queue, &catch_up_work, 0);
-	} else if (visit->unfinished) {
-		reclaim_hurry(visit->heap);
 	}
 	visit_end(visit);
 }

@@ -108,6 +108,7 @@ static unsigned long scan_pages(struct shrinker *unused,
 
 int heap_shrinker_init(void)
 {
+	/* Older kernels keep this one; newer ones get a copy. */
 	static struct shrinker model = {
 		.count_objects = count_pages,
 		.scan_objects = scan_pages,
@@ -123,5 +124,4 @@ int heap_shrinker_init(void)
 void heap_shrinker_exit(void)
 {
 	shrinker_free(shrinker);
-	list_lru_destroy(&heap_lru);
 }

@@ -9,7 +9,7 @@
 
 /* Resident pages dropped in one hold of the heap's lock. */
 #define STEP_PAGES	(8 * KSPAN_BLOCK_PAGES)
-#define MAX_STEP_PAGES	(KSPAN_RUN_MAX_PAGES / 2)
+#define MAX_STEP_PAGES	(64 * STEP_PAGES)
 
 /* A heap at its limit on kernel memory must still give its pages back. */
 #define KMEM_HEADROOM	2
@@ -77,7 +77,7 @@ bool visit_lock_stocked(struct visit *visit)
 
 	do {
 		mutex_lock(&heap->lock);
-		if (page_cache_stocked(&heap->pages.cache))
+		if (!heap->dead && page_cache_stocked(&heap->pages.cache))
 			return true;
 		mutex_unlock(&heap->lock);
 		err = restock(visit);
@@ -88,7 +88,7 @@ bool visit_lock_stocked(struct visit *visit)
 	return false;
 }
 
-/* A claim beyond what is resident is quick to zap, and gets longer steps. */
+/* A claim far beyond what is resident is mostly holes: take longer steps. */
 static unsigned long step_pages(const struct heap *heap)
 {
 	unsigned long excess = page_cache_dirty(&heap->pages.cache) /
@@ -106,7 +106,7 @@ static unsigned long drop_step(struct heap *heap)
 	if (!run)
 		return 0;
 	if (!zap_range(heap->mm, pages_to_bytes(first), pages_to_bytes(end))) {
-		page_cache_put(&pages->cache, first, end, KSPAN_SPARED);
+		page_age_refuse(&pages->age, &pages->cache, run);
 		event_add(EVENT_SKIPPED, pages_to_bytes(end - first));
 		return 0;
 	}

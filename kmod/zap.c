@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The kernel's zap checks nothing, so all of madvise()'s care is taken here. */
+#include <linux/hash.h>
 #include <linux/migrate.h>
 #include <linux/userfaultfd_k.h>
 
@@ -12,44 +13,40 @@
 
 #define MAX_LOST_RACES	32
 
-/* Keeps us from racing ourselves for a page that a fork has shared. */
-static DEFINE_MUTEX(split_lock);
-static unsigned int lost_races;
+#define SPLITTING_BITS	10
 
-enum huge_state {
-	NOT_HUGE,
-	HUGE_IDLE,	/* mapped only whole, and in nobody's hands */
-	HUGE_BUSY,
-};
+/* Keeps us from racing ourselves for a page that a fork has shared. */
+static DECLARE_BITMAP(splitting, BIT(SPLITTING_BITS));
+static atomic_t lost_races;
 
 bool vma_is_ordinary(struct vm_area_struct *vma)
 {
 	return vma && vma_is_anonymous(vma) && !vma->vm_file &&
-	       (vma->vm_flags & (UNUSUAL_FLAGS | VM_WRITE)) == VM_WRITE &&
-	       !userfaultfd_armed(vma);
+	       vma->vm_flags & VM_READ && vma->vm_flags & VM_WRITE &&
+	       !(vma->vm_flags & UNUSUAL_FLAGS) && !userfaultfd_armed(vma);
 }
 
-static enum huge_state huge_state_at(struct mm_struct *mm,
-				     unsigned long address)
+/*
+ * The huge page at @address, if it is mapped only whole and is in nobody's
+ * hands. It is not counted: a reference of ours would keep it from splitting.
+ */
+static struct page *idle_huge_page_at(struct mm_struct *mm,
+				      unsigned long address)
 {
-	enum huge_state state;
 	struct folio *folio;
 	struct page *page;
+	bool idle;
 
 	if (get_user_pages_remote(mm, address, 1, FOLL_NOFAULT, &page,
 				  NULL) != 1)
-		return NOT_HUGE;
+		return NULL;
 
 	folio = page_folio(page);
-	if (!folio_test_anon(folio) || !folio_test_pmd_mappable(folio))
-		state = NOT_HUGE;
-	else if (folio_test_locked(folio) ||
-		 folio_ref_count(folio) != folio_entire_mapcount(folio) + 1)
-		state = HUGE_BUSY;
-	else
-		state = HUGE_IDLE;
+	idle = folio_test_anon(folio) && folio_test_pmd_mappable(folio) &&
+	       !folio_test_locked(folio) &&
+	       folio_ref_count(folio) == folio_entire_mapcount(folio) + 1;
 	folio_put(folio);
-	return state;
+	return idle ? &folio->page : NULL;
 }
 
 /*
@@ -58,9 +55,9 @@ static enum huge_state huge_state_at(struct mm_struct *mm,
  * prepare a migration, here one that selects no page and so needs no end.
  *
  * migrate_vma_collect_pmd() leaks its reference if it finds the page locked.
- * So only idle pages are tried, and only until a few have turned busy under
- * our hands: that bounds what a caller who races on purpose can leak. Pages
- * that are not split here are left to the kernel's deferred split.
+ * So only idle pages are tried, and only until a few have stayed whole, as a
+ * leaked one would: that bounds what a caller who races on purpose can leak.
+ * Pages that are not split here are left to the kernel's deferred split.
  */
 static void split_huge_page_at(struct vm_area_struct *vma,
 			       unsigned long address)
@@ -73,23 +70,22 @@ static void split_huge_page_at(struct vm_area_struct *vma,
 		.src = &source,
 		.dst = &destination,
 	};
-	enum huge_state state;
+	struct page *head;
+	unsigned int bit;
 
 	if (!IS_ENABLED(CONFIG_DEVICE_MIGRATION) ||
-	    huge_state_at(vma->vm_mm, address) == NOT_HUGE)
+	    atomic_read(&lost_races) >= MAX_LOST_RACES)
+		return;
+	head = idle_huge_page_at(vma->vm_mm, address);
+	bit = hash_ptr(head, SPLITTING_BITS);
+	if (!head || test_and_set_bit_lock(bit, splitting))
 		return;
 
-	mutex_lock(&split_lock);
-	if (lost_races < MAX_LOST_RACES &&
-	    huge_state_at(vma->vm_mm, address) == HUGE_IDLE &&
-	    !migrate_vma_setup(&migration)) {
-		state = huge_state_at(vma->vm_mm, address);
-		if (state == NOT_HUGE)
-			event_add(EVENT_SPLIT, 1);
-		else if (state == HUGE_BUSY && ++lost_races == MAX_LOST_RACES)
-			pr_notice("kspan: leaving huge pages for the kernel to split\n");
-	}
-	mutex_unlock(&split_lock);
+	if (!migrate_vma_setup(&migration) && !PageHead(head))
+		event_add(EVENT_SPLIT, 1);
+	else if (atomic_inc_return(&lost_races) == MAX_LOST_RACES)
+		pr_notice("kspan: no longer splitting huge pages\n");
+	clear_bit_unlock(bit, splitting);
 }
 
 static void zap_in_vma(struct vm_area_struct *vma, unsigned long start,

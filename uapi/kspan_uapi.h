@@ -134,7 +134,7 @@ enum kspan_command {
  *   EFAULT  the request or its runs cannot be read or written
  *   ENXIO   a page is in no arena
  *   EEXIST  a page is already free, or already in an arena
- *   ENOSPC  no free span fits: add an arena
+ *   ENOSPC  no fitting span was found: add an arena
  *   EDQUOT  the user or the machine would hold more than its limit
  * After these a PUT has still taken back its first @done runs:
  *   ENOMEM  the kernel is out of memory

@@ -186,6 +186,9 @@ static void expect_only_own_rows(pid_t roots)
 	read_table("users");
 	CHECK(row_of(NOBODY) && !row_of(0));
 	read_table("classes");
+	CHECK(!row_of(getpid()));
+	CHECK(!prctl(PR_SET_DUMPABLE, 1));
+	read_table("classes");
 	CHECK(row_of(getpid()) && !row_of(roots));
 }
 

@@ -218,6 +218,26 @@ TEST_F(zap, locked_pages_are_skipped)
 	ASSERT_TRUE(all_bytes_are(calloc(1, 8 * MiB), 8 * MiB, 0));
 }
 
+static void free_between_locked_blocks(void)
+{
+	void *blocks[64];
+
+	for (size_t i = 0; i < LENGTH(blocks); i++) {
+		blocks[i] = malloc(320 * KiB);
+		touch_pages(blocks[i], 320 * KiB, 1);
+	}
+	CHECK(!mlockall(MCL_CURRENT | MCL_ONFAULT));
+	for (size_t i = 0; i < LENGTH(blocks); i += 2)
+		free(blocks[i]);
+}
+
+TEST_F(zap, locked_heap_comes_to_rest)
+{
+	set_parameter("age_ms", "10");
+	SPAWN_STOPPED(free_between_locked_blocks());
+	ASSERT_TRUE(EVENTUALLY(20, !module_stat("watched")));
+}
+
 TEST_F(zap, tracepoints_name_the_owner)
 {
 	static char trace[256 * KiB];
