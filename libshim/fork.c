@@ -9,6 +9,7 @@
 #include "backend.h"
 #include "central.h"
 #include "check.h"
+#include "fork.h"
 #include "heap.h"
 #include "huge.h"
 #include "mailbox.h"
@@ -91,11 +92,19 @@ static void in_child(void)
 	_IO_list_resetlock();
 }
 
+void fork_register(void)
+{
+	static bool begun;
+
+	if (!__atomic_exchange_n(&begun, true, __ATOMIC_RELAXED))
+		pthread_atfork(before_fork, in_parent, in_child);
+}
+
 /* Attaches now, before the program can chroot or install a filter. */
 static __attribute__((constructor(101))) void at_start(void)
 {
 	heap_init();
-	pthread_atfork(before_fork, in_parent, in_child);
+	fork_register();
 	profile_at_start();
 	summary_at_start();
 }

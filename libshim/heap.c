@@ -49,11 +49,11 @@ static void *try_alloc(size_t size, size_t align, bool zero)
 
 	class = size_class_of(round_up(max(size, 1), align));
 	if (!stacks_pop(my_stacks, class, &block))
-		block = thread_cache_refill(cache, class);
+		block = threads_refill(cache, class);
 	return block && zero ? memset(block, 0, size) : block;
 }
 
-/* Other threads' caches are out of reach, and small. */
+/* The caches of threads that are still allocating are out of reach. */
 static void empty_caches(void)
 {
 	typeof(heap_give_way) give_way = READ_ONCE(heap_give_way);
@@ -63,7 +63,7 @@ static void empty_caches(void)
 		give_way();
 	if (cache)
 		thread_cache_flush(cache);
-	threads_flush_spares();
+	threads_harvest();
 	for (unsigned int shard = 0; shard < shards_in_use(); shard++)
 		central_sweep(shard);
 	central_clear_parking();
@@ -125,7 +125,7 @@ void heap_free(void *block)
 		require_large(block);
 		large_free(block);
 	} else if (!stacks_push(my_stacks, class, block)) {
-		thread_cache_spill(my_cache(), class, block);
+		threads_spill(class, block);
 	}
 }
 

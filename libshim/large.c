@@ -12,16 +12,22 @@
 #define REMAP_BYTES	(16 * MiB)
 #define REZERO_BYTES	(32 * MiB)
 
+/* Marks a block that was asked for as whole pages, as for madvise(). */
+#define PAGE_ALIGNED		BIT(63)
+#define PAGE_ALIGNED_BYTES	(128 * KiB)
+
 /* The first page's entry has the length where a span's has the span. */
 static void record(unsigned int shard, unsigned long first, unsigned long pages)
 {
-	WRITE_ONCE(*page_entry(first), pages * CACHE_LINE | shard);
+	unsigned long *entry = page_entry(first);
+
+	WRITE_ONCE(*entry, (*entry & PAGE_ALIGNED) | pages * CACHE_LINE | shard);
 	page_table_set_class(first, first + 1, CLASS_LARGE);
 }
 
 static unsigned long length_of(const void *block)
 {
-	return block_entry(block) / CACHE_LINE;
+	return (block_entry(block) & ~PAGE_ALIGNED) / CACHE_LINE;
 }
 
 static unsigned int shard_of(const void *block)
@@ -80,13 +86,31 @@ void *large_alloc(unsigned int shard, size_t size, size_t align, bool zero)
 	unget_range(shard, kspan_run_first(run), first, state);
 	unget_range(shard, first + pages, kspan_run_end(run), state);
 	record(shard, first, pages);
+	if (size >= PAGE_ALIGNED_BYTES && align >= 4 * KiB)
+		WRITE_ONCE(*page_entry(first),
+			   *page_entry(first) | PAGE_ALIGNED);
 	if (zero && state == KSPAN_DIRTY)
 		clear(page_address(first), size);
 	return page_address(first);
 }
 
-static void erase(unsigned long first)
+/*
+ * glibc unmaps such blocks, so programs that hide one from their children do
+ * not undo that before they free it.
+ */
+static void show_to_children(void *block, size_t size)
 {
+	if (size >= REMAP_BYTES || block_entry(block) & PAGE_ALIGNED) {
+		os_advise(block, size, MADV_DOFORK);
+		os_advise(block, size, MADV_KEEPONFORK);
+	}
+}
+
+static void erase(void *block)
+{
+	unsigned long first = page_of(block);
+
+	show_to_children(block, large_size(block));
 	page_table_set_class(first, first + 1, CLASS_NONE);
 	WRITE_ONCE(*page_entry(first), 0);
 }
@@ -96,7 +120,7 @@ void large_free(void *block)
 	unsigned long first = page_of(block), end = first + length_of(block);
 	unsigned int shard = shard_of(block);
 
-	erase(first);
+	erase(block);
 	pages_put(shard, kspan_run(first, end - first, KSPAN_DIRTY));
 }
 
@@ -130,14 +154,15 @@ static bool extend(void *block, struct order order)
 	return added;
 }
 
-/* Pages that are resident anyway beat fresh ones, even with a copy. */
+/* A remap leaves a hole and a mapping for good, so free pages come first. */
 static void *move(void *block, struct order order)
 {
 	u64 old = kspan_run(page_of(block), length_of(block), KSPAN_DIRTY);
 	u64 new = get_run((struct order){
 		.shard = order.shard,
 		.least = length_of(block) + order.wanted,
-		.dirty_only = true,
+		.mixed = true,
+		.no_growth = true,
 	});
 	void *moved = page_address(kspan_run_first(new));
 
@@ -145,7 +170,7 @@ static void *move(void *block, struct order order)
 		memcpy(moved, block, large_size(block));
 		large_free(block);
 	} else {
-		erase(page_of(block));
+		erase(block);
 		new = pages_move(&order, old);
 		moved = page_address(kspan_run_first(new));
 	}

@@ -35,7 +35,7 @@ $(BUILD)/lib/libshim.so: $(BUILD)/lib/$(LIBSHIM_SONAME)
 
 # One member, so that a program gets all of malloc or none, and our internal
 # names cannot clash with its own.
-$(BUILD)/lib/libshim.a: $(filter-out %/cxx_new.o,$(LIBSHIM_OBJECTS))
+$(BUILD)/lib/libshim.a: $(filter-out %/atfork.o %/cxx_new.o,$(LIBSHIM_OBJECTS))
 	@mkdir -p $(@D)
 	$(CC) -r -nostdlib -o $(BUILD)/obj/libshim.o $^
 	$(OBJCOPY) --localize-hidden $(BUILD)/obj/libshim.o

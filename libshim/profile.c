@@ -68,6 +68,8 @@ static double weigh(size_t size)
 	size_t rate = READ_ONCE(sampling_rate), samples;
 	struct sampler passing = { 0 }, *sampler = &passing;
 
+	/* This also ends any other reason for a diversion. */
+	my_cache();
 	if (!rate) {
 		if (alloc_stacks != my_stacks)
 			divert_thread(my_stacks);

@@ -227,8 +227,8 @@ static int get_somehow(const struct order *order, u64 *runs)
 
 	if (count != -ENOSPC)
 		return count;
-	if (order->dirty_only)
-		return get_runs(order, true, runs);
+	if (order->no_growth)
+		return get_runs(order, false, runs);
 
 	count = get_or_grow(order, runs);
 	if (count != -ENOSPC)

@@ -17,7 +17,7 @@
  * @small_blocks: They are for small blocks, so it is fine to fault them in.
  * @tiny_blocks: They are for tiny ones, which are best kept together.
  * @mixed: The run may have clean pages in it and yet count as dirty.
- * @dirty_only: Fail rather than take fresh pages.
+ * @no_growth: Fail rather than map an arena.
  */
 struct order {
 	unsigned int shard;
@@ -27,7 +27,7 @@ struct order {
 	bool small_blocks;
 	bool tiny_blocks;
 	bool mixed;
-	bool dirty_only;
+	bool no_growth;
 };
 
 /* Returns zero if there is no memory. */

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: MIT
 /*
  * A stack's capacity starts at nothing. It doubles when the stack runs dry, up
- * to two batches, and beyond that when it overflows with blocks that this
- * thread had to fetch. It halves when the tide ebbs, or to make room.
+ * to some batches, and beyond that when it overflows with blocks that this
+ * thread had to fetch. It halves when frees outrun allocations, when the tide
+ * ebbs, or to make room.
  */
+#include <stdlib.h>
+
 #include "central.h"
 #include "mailbox.h"
 #include "meta.h"
@@ -28,10 +31,11 @@
 
 /* Blocks given back under one hold of a lock. */
 #define GIVE_BLOCKS	1024UL
+#define HARVEST_BLOCKS	128UL
 
 /*
- * Nobody can empty the cache of a thread that sleeps, so the caps are what
- * idle threads can keep. Room beyond a thread's own is lent by the process.
+ * The module cannot take from a thread's cache, so the caps are what a sleeping
+ * process can keep. Room beyond a thread's own is lent by the process.
  */
 #define OWN_ROOM	(512 * KiB)
 #define USUAL_ROOM	(12 * MiB)
@@ -40,6 +44,9 @@
 
 /* Frees that need more room than this, with no refill between, are a burst. */
 #define MAX_FREE_RUN	(2 * MiB)
+
+/* Between ticks, the ledger hears only of changes of this much. */
+#define PUBLISH_BYTES	(384 * KiB)
 
 /* Slow calls between two looks at the clock. */
 #define CLOCK_EVERY	8
@@ -95,25 +102,30 @@ static void set_capacity(struct thread_cache *cache, unsigned int class,
 		   cache->stacks.bottom[class] + blocks);
 }
 
+static void forget_oldest(struct thread_cache *cache, unsigned int class,
+			  unsigned long count)
+{
+	void **bottom = cache->stacks.bottom[class];
+	unsigned long kept = held(cache, class) - count;
+	struct bin *bin = &cache->bins[class];
+
+	memmove(bottom + 1, bottom + 1 + count, kept * sizeof(*bottom));
+	WRITE_ONCE(cache->stacks.top[class], bottom + kept);
+	bin->fetched -= min(bin->fetched, count);
+}
+
 /* Gives back the @count oldest blocks. Returns a mask of their shards. */
 static unsigned int give_oldest(struct thread_cache *cache, unsigned int class,
 				unsigned long count)
 {
-	unsigned long kept = held(cache, class) - count;
-	struct bin *bin = &cache->bins[class];
+	void **bottom = cache->stacks.bottom[class];
 	unsigned int shards = 0;
-	void **oldest;
 
-	if (!count)
-		return 0;
-
-	oldest = cache->stacks.bottom[class] + 1;
 	for (unsigned long i = 0; i < count; i += GIVE_BLOCKS)
-		shards |= central_give(class, oldest + i,
+		shards |= central_give(class, bottom + 1 + i,
 				       min(count - i, GIVE_BLOCKS));
-	memmove(oldest, oldest + count, kept * sizeof(*oldest));
-	WRITE_ONCE(cache->stacks.top[class], oldest + kept - 1);
-	bin->fetched -= min(bin->fetched, count);
+	if (count)
+		forget_oldest(cache, class, count);
 	return shards;
 }
 
@@ -210,16 +222,22 @@ static bool grow(struct thread_cache *cache, unsigned int class,
 	return true;
 }
 
-static void publish(struct thread_cache *cache, unsigned int class)
+/* Tells the ledger that a stack has @blocks, if it is off by @least bytes. */
+static void publish_count(struct bin *bin, unsigned int class, long blocks,
+			  long least)
 {
-	struct bin *bin = &cache->bins[class];
-	long change = (long)held(cache, class) - bin->published;
+	long bytes = (blocks - bin->published) * (long)size_class_bytes(class);
 
-	if (!change)
+	if (labs(bytes) < least)
 		return;
-	bin->published += change;
-	__atomic_add_fetch(&mailbox->ledger.in_threads[class],
-			   change * size_class_bytes(class), __ATOMIC_RELAXED);
+	bin->published = blocks;
+	__atomic_add_fetch(&mailbox->ledger.in_threads[class], bytes,
+			   __ATOMIC_RELAXED);
+}
+
+static void publish(struct thread_cache *cache, unsigned int class, long least)
+{
+	publish_count(&cache->bins[class], class, held(cache, class), least);
 }
 
 static void keep_time(struct thread_cache *cache)
@@ -233,7 +251,7 @@ static void keep_time(struct thread_cache *cache)
 		return;
 	cache->tick = now;
 	for_each_class(class)
-		publish(cache, class);
+		publish(cache, class, 1);
 }
 
 void *thread_cache_refill(struct thread_cache *cache, unsigned int class)
@@ -245,8 +263,10 @@ void *thread_cache_refill(struct thread_cache *cache, unsigned int class)
 	keep_time(cache);
 	if (cache) {
 		cache->free_run = 0;
-		grow(cache, class, max(2 * batch - 1,
-				       cache->bins[class].fetched / 4));
+		cache->spills = 0;
+		cache->outrun = false;
+		grow(cache, class, clamp(cache->bins[class].fetched / 4,
+					 2 * batch - 1, 16 * batch - 1));
 	}
 	if (!cache || !capacity(cache, class)) {
 		central_take(shard, class, &block + 1, 1);
@@ -264,6 +284,7 @@ void *thread_cache_refill(struct thread_cache *cache, unsigned int class)
 	cache->bins[class].fetched = min(cache->bins[class].fetched + count,
 					 BIT(MAX_ORDER));
 	cache->depth = tide_rise(shard);
+	publish(cache, class, PUBLISH_BYTES);
 	stacks_pop(&cache->stacks, class, &block);
 	return block;
 }
@@ -280,7 +301,7 @@ static unsigned int drain(struct thread_cache *cache, unsigned int halvings)
 			continue;
 		floor = min(blocks_in(EBB_BYTES, class), EBB_BLOCKS);
 		shards |= give_oldest(cache, class, held(cache, class));
-		publish(cache, class);
+		publish(cache, class, 1);
 		blocks = max(blocks >> min(halvings, MAX_ORDER),
 			     min(blocks, floor));
 		set_capacity(cache, class, blocks);
@@ -301,7 +322,7 @@ static void follow_tide(struct thread_cache *cache, unsigned int shards)
 	}
 	if (cache)
 		cache->depth = depth;
-	tide_sweep(shards);
+	tide_sweep(shards, false);
 }
 
 /*
@@ -320,27 +341,45 @@ static bool grow_for(struct thread_cache *cache, unsigned int class,
 {
 	bool gift = is_gift(cache, class, block);
 	unsigned long batch = batch_of(cache, class);
+	unsigned long most = max(2 * batch - 1, cache->bins[class].fetched);
 	size_t room = cache->room;
 
-	if (gift || cache->depth || cache->free_run >= MAX_FREE_RUN ||
-	    !grow(cache, class, max(2 * batch - 1, cache->bins[class].fetched)))
+	/* Even then, a thread that only frees needs batches. */
+	if (cache->free_run >= MAX_FREE_RUN)
+		most = batch / 2;
+	if (gift || cache->depth || !grow(cache, class, most))
 		return false;
 	cache->free_run += cache->room - room;
 	return true;
 }
 
+/* Returns a mask of the shards that blocks went to. */
+static unsigned int make_way(struct thread_cache *cache, unsigned int class,
+			     const void *block)
+{
+	if (grow_for(cache, class, block))
+		return 0;
+	if (cache->free_run >= MAX_FREE_RUN && !cache->outrun) {
+		cache->outrun = true;
+		return drain(cache, 1);
+	}
+	return give_oldest(cache, class, (held(cache, class) + 1) / 2);
+}
+
 void thread_cache_spill(struct thread_cache *cache, unsigned int class,
 			void *block)
 {
-	unsigned long count = cache ? held(cache, class) : 0;
 	unsigned int shards = 0;
 
-	if (count && *cache->stacks.top[class] == block)
+	if (cache && held(cache, class) && *cache->stacks.top[class] == block)
 		report_fatal("double free of %p", block);
 
 	keep_time(cache);
-	if (cache && !grow_for(cache, class, block))
-		shards = give_oldest(cache, class, (count + 1) / 2);
+	if (cache) {
+		cache->spills++;
+		shards = make_way(cache, class, block);
+		publish(cache, class, PUBLISH_BYTES);
+	}
 	if (!cache || !stacks_push(&cache->stacks, class, block))
 		shards |= central_give(class, &block, 1);
 	if (shards)
@@ -352,11 +391,55 @@ void thread_cache_flush(struct thread_cache *cache)
 	follow_tide(NULL, drain(cache, MAX_ORDER));
 }
 
+/* From copies, since the owner still reads the top entry. */
+static unsigned int harvest_stack(struct thread_cache *cache,
+				  unsigned int class)
+{
+	void **top = __atomic_load_n(&cache->stacks.top[class],
+				     __ATOMIC_ACQUIRE);
+	void **bottom = cache->stacks.bottom[class], *copies[HARVEST_BLOCKS];
+	struct bin *bin = &cache->bins[class];
+	unsigned int shards = 0;
+
+	while (bin->harvested < top - bottom) {
+		unsigned long count = min(top - bottom - bin->harvested,
+					  HARVEST_BLOCKS);
+
+		memcpy(copies, bottom + 1 + bin->harvested,
+		       count * sizeof(*copies));
+		shards |= central_give(class, copies, count);
+		WRITE_ONCE(bin->harvested, bin->harvested + count);
+		publish_count(bin, class, 0, 1);
+	}
+	return shards;
+}
+
+unsigned int thread_cache_harvest(struct thread_cache *cache)
+{
+	unsigned int shards = 0;
+
+	for_each_class(class)
+		shards |= harvest_stack(cache, class);
+	return shards;
+}
+
+void thread_cache_resume(struct thread_cache *cache)
+{
+	for_each_class(class) {
+		struct bin *bin = &cache->bins[class];
+
+		if (bin->harvested) {
+			forget_oldest(cache, class, bin->harvested);
+			WRITE_ONCE(bin->harvested, 0);
+		}
+	}
+}
+
 void thread_cache_destroy(struct thread_cache *cache)
 {
 	thread_cache_flush(cache);
 	for_each_class(class) {
-		publish(cache, class);
+		publish(cache, class, 1);
 		if (capacity(cache, class))
 			set_capacity(cache, class, 0);
 		free_storage(cache, class);
@@ -370,7 +453,8 @@ size_t thread_cache_bytes(const struct thread_cache *cache, unsigned int class)
 	unsigned long count = ((unsigned long)top - (unsigned long)bottom) /
 			      sizeof(*top);
 
-	/* The two disagree while the stack moves to new storage. */
+	count -= READ_ONCE(cache->bins[class].harvested);
+	/* The three disagree while the stack moves. */
 	return count < BIT(MAX_ORDER) ? count * size_class_bytes(class) : 0;
 }
 

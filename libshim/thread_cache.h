@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * A thread's cache: a stack of free blocks for each class. Only its thread
- * changes it, so the fast paths take no lock and no atomic operation.
+ * changes the stacks, so the fast paths take no lock and no atomic operation.
  */
 #ifndef LIBSHIM_THREAD_CACHE_H
 #define LIBSHIM_THREAD_CACHE_H
@@ -48,7 +48,8 @@ static inline bool stacks_push(struct stacks *stacks, unsigned long class,
 	if (unlikely(top == stacks->limit[class]) || unlikely(*top == block))
 		return false;
 	top[1] = block;
-	WRITE_ONCE(stacks->top[class], top + 1);
+	/* Pairs with thread_cache_harvest(); on x86 it is a plain store. */
+	__atomic_store_n(&stacks->top[class], top + 1, __ATOMIC_RELEASE);
 	return true;
 }
 
@@ -56,6 +57,7 @@ static inline bool stacks_push(struct stacks *stacks, unsigned long class,
  * struct bin - what the slow paths know of one stack
  * @fetched: Blocks taken from the central cache and not given back, capped.
  * @published: Blocks that the ledger counts for this stack.
+ * @harvested: Entries at its bottom that another thread has given back.
  * @batch: Blocks in a full batch; zero until the stack is first used.
  * @order: Its storage has room for 2^order pointers.
  * @missed: It has run dry or over since it was last asked to give up room.
@@ -63,6 +65,7 @@ static inline bool stacks_push(struct stacks *stacks, unsigned long class,
 struct bin {
 	u32 fetched;
 	u32 published;
+	u32 harvested;
 	u16 batch;
 	u8 order;
 	bool missed;
@@ -78,6 +81,8 @@ struct bin {
  * @slow_calls: A count that may wrap.
  * @room: Bytes that the stacks would hold if all were full.
  * @free_run: Room gained by overflowing since a stack last ran dry.
+ * @spills: Overflows since then.
+ * @outrun: That was too much, and it has been drained for it.
  * @tick: When it last updated the ledger.
  * @bins: By class.
  */
@@ -90,6 +95,8 @@ struct thread_cache {
 	unsigned int slow_calls;
 	size_t room;
 	size_t free_run;
+	unsigned int spills;
+	bool outrun;
 	unsigned long tick;
 	struct bin bins[NR_CLASSES];
 };
@@ -103,6 +110,13 @@ void thread_cache_spill(struct thread_cache *cache, unsigned int class,
 
 /* Gives back all blocks, and starts slowly again. */
 void thread_cache_flush(struct thread_cache *cache);
+
+/*
+ * Gives back the blocks of another thread's cache, whose owner does nothing but
+ * push until it has called thread_cache_resume(). Returns a mask of shards.
+ */
+unsigned int thread_cache_harvest(struct thread_cache *cache);
+void thread_cache_resume(struct thread_cache *cache);
 
 /* Flushes @cache and frees its storage. */
 void thread_cache_destroy(struct thread_cache *cache);

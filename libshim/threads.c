@@ -5,19 +5,30 @@
 #include "meta.h"
 #include "os.h"
 #include "threads.h"
+#include "tide.h"
 
 /* Caches of this much room in all are kept warm for threads to come. */
-#define SPARE_ROOM (6 * MiB)
+#define SPARE_ROOM	(6 * MiB)
+
+/* Overflows, with no refill between, after which a cache is offered. */
+#define OFFER_SPILLS	4
 
 /*
  * A thread's destructor gives up its cache. One whose first call comes from the
  * last round of destructors misses that, so each also holds @alive, a robust
  * mutex, and new threads look for one whose owner has died.
+ *
+ * A thread that is only freeing may be about to sleep, and each block in its
+ * cache can pin a page. So it sets @offered, which lets others empty the cache
+ * under @lock, and diverts its next allocation to the slow path.
  */
 struct thread {
 	struct thread_cache cache;
 	struct list_head link;
 	pthread_mutex_t alive;
+	struct lock lock;
+	bool offered;
+	bool harvested;
 } __aligned(CACHE_LINE);
 
 static struct {
@@ -61,8 +72,24 @@ static void hold_alive(struct thread *thread)
 		pthread_mutex_destroy(&thread->alive);
 }
 
+static void offer(struct thread *thread)
+{
+	__atomic_store_n(&thread->offered, true, __ATOMIC_RELEASE);
+}
+
+static void take_back(struct thread *thread)
+{
+	lock_acquire(&thread->lock);
+	WRITE_ONCE(thread->offered, false);
+	lock_release(&thread->lock);
+	if (thread->harvested)
+		thread_cache_resume(&thread->cache);
+	thread->harvested = false;
+}
+
 static void destroy(struct thread *thread)
 {
+	take_back(thread);
 	thread_cache_destroy(&thread->cache);
 	meta_give(&threads.pool, thread);
 }
@@ -86,6 +113,7 @@ static void retire(struct thread *thread)
 	if (spare) {
 		threads.spare_room += weight(thread);
 		list_add(&thread->link, &threads.spares);
+		offer(thread);
 	}
 	lock_release(&threads.lock);
 	if (!spare)
@@ -175,6 +203,7 @@ static noinline struct thread_cache *make_cache(void)
 	if (!thread)
 		return NULL;
 
+	take_back(thread);
 	/* In this order, for pthread_setspecific() may allocate. */
 	my_stacks = &thread->cache.stacks;
 	alloc_stacks = my_stacks;
@@ -186,22 +215,71 @@ struct thread_cache *my_cache(void)
 {
 	struct thread *thread = me();
 
-	return likely(thread) ? &thread->cache : make_cache();
+	if (unlikely(!thread))
+		return make_cache();
+	if (unlikely(READ_ONCE(thread->offered))) {
+		take_back(thread);
+		alloc_stacks = my_stacks;
+	}
+	return &thread->cache;
 }
 
-void threads_flush_spares(void)
+static unsigned int harvest_list(struct list_head *list)
 {
-	struct thread *spare;
+	unsigned int shards = 0;
 
-	if (!threads.ready)
+	for (struct list_head *at = list->next; at != list; at = at->next) {
+		struct thread *thread = thread_of(at);
+
+		if (!READ_ONCE(thread->offered))
+			continue;
+		lock_acquire(&thread->lock);
+		if (__atomic_load_n(&thread->offered, __ATOMIC_ACQUIRE)) {
+			shards |= thread_cache_harvest(&thread->cache);
+			thread->harvested = true;
+		}
+		lock_release(&thread->lock);
+	}
+	return shards;
+}
+
+void threads_harvest(void)
+{
+	unsigned int shards;
+
+	if (!threads.ready || __libc_single_threaded)
 		return;
-	do {
-		lock_acquire(&threads.lock);
-		spare = pop_spare_locked();
-		lock_release(&threads.lock);
-		if (spare)
-			destroy(spare);
-	} while (spare);
+
+	lock_acquire(&threads.lock);
+	shards = harvest_list(&threads.list) | harvest_list(&threads.spares);
+	lock_release(&threads.lock);
+	tide_fall(shards);
+	tide_sweep(shards, true);
+}
+
+void *threads_refill(struct thread_cache *cache, unsigned int class)
+{
+	void *block = thread_cache_refill(cache, class);
+
+	if (unlikely(tide_harvest_due()))
+		threads_harvest();
+	return block;
+}
+
+void threads_spill(unsigned int class, void *block)
+{
+	struct thread_cache *cache = my_cache();
+
+	thread_cache_spill(cache, class, block);
+	if (unlikely(tide_harvest_due()))
+		threads_harvest();
+
+	/* The profiler's own diversion goes on popping. */
+	if (cache && cache->spills >= OFFER_SPILLS &&
+	    !__libc_single_threaded && alloc_stacks == my_stacks) {
+		alloc_stacks = &no_stacks;
+		offer(me());
+	}
 }
 
 static void count_list(struct list_head *list, size_t bytes[NR_CLASSES])

@@ -18,11 +18,15 @@ extern struct stacks no_stacks;
 /* Until this is called, no thread gets a cache. */
 void threads_init(void);
 
-/* The caller's cache, made if need be; NULL if it can have none. */
+/* The caller's cache, made if need be and its alone; or NULL. */
 struct thread_cache *my_cache(void);
 
-/* Empties the caches that threads have left behind. */
-void threads_flush_spares(void);
+/* The slow paths of small blocks; see thread_cache_refill() and _spill(). */
+void *threads_refill(struct thread_cache *cache, unsigned int class);
+void threads_spill(unsigned int class, void *block);
+
+/* Empties the caches of threads that have exited, or were last seen freeing. */
+void threads_harvest(void);
 
 /* Adds, by class, the bytes in all threads' caches. */
 void threads_count_cached(size_t bytes[NR_CLASSES]);

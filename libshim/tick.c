@@ -2,6 +2,7 @@
 #include "central.h"
 #include "pages.h"
 #include "tick.h"
+#include "tide.h"
 
 #define TICK_MS 128
 
@@ -13,6 +14,7 @@ static noinline void keep_house(unsigned long last, unsigned long now)
 					 __ATOMIC_RELAXED, __ATOMIC_RELAXED) ||
 	    !last)
 		return;
+	tide_tick();
 	central_clear_parking();
 	pages_age();
 }

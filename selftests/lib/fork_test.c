@@ -63,11 +63,25 @@ static void add_handlers(void)
 		       allocating_handler);
 }
 
-/* These run inside the allocator's own handlers, and later ones outside. */
+static pthread_mutex_t library_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void lock_library(void)
+{
+	pthread_mutex_lock(&library_lock);
+}
+
+static void unlock_library(void)
+{
+	pthread_mutex_unlock(&library_lock);
+}
+
+/* As from a library that is initialised before the allocator. */
 static void add_early_handlers(int argc, char **argv, char **environment)
 {
 	if (has_setting(environment, "SCENARIO=with_handlers_that_allocate"))
 		add_handlers();
+	if (has_setting(environment, "SCENARIO=with_a_handler_that_waits"))
+		pthread_atfork(lock_library, unlock_library, unlock_library);
 }
 BEFORE_CONSTRUCTORS(add_early_handlers);
 
@@ -76,6 +90,49 @@ FRESH_TEST(with_handlers_that_allocate)
 	add_handlers();
 	fork_among_threads(3);
 	CHECK_OP(handler_calls, ==, 3 * 4);
+}
+
+static void *allocate_under_the_lock(void *locked)
+{
+	lock_library();
+	__atomic_store_n((bool *)locked, true, __ATOMIC_RELEASE);
+	/* Long enough for fork() to reach the handler. */
+	usleep(200000);
+	free(malloc(1 * MiB));
+	unlock_library();
+	return NULL;
+}
+
+FRESH_TEST(with_a_handler_that_waits)
+{
+	bool locked = false;
+	pthread_t thread = start_thread(allocate_under_the_lock, &locked);
+
+	alarm(60);
+	CHECK(EVENTUALLY(20, __atomic_load_n(&locked, __ATOMIC_ACQUIRE)));
+	CHECK(!IN_CHILD(free(malloc(1))));
+	join_thread(thread);
+}
+
+static void check_children_see(char *block, size_t size)
+{
+	memset(block, 'c', size);
+	CHECK(!IN_CHILD(CHECK(all_bytes_are(block, size, 'c'))));
+}
+
+/* glibc unmaps such a block, so programs leave their advice on it. */
+TEST(a_freed_block_is_no_longer_hidden_from_children)
+{
+	static const int advice[] = { MADV_DONTFORK, MADV_WIPEONFORK };
+
+	for (size_t i = 0; i < LENGTH(advice); i++) {
+		size_t size = (8 >> i) * MiB;
+		char *block = valloc(size);
+
+		ASSERT_EQ(0, madvise(block, size, advice[i]));
+		free(block);
+		check_children_see(valloc(size), size);
+	}
 }
 
 static pid_t raw_clone(void)

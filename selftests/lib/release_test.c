@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Free pages go back to the kernel: when they are cold, and on a trim. */
+#include <semaphore.h>
+
 #include "figures.h"
 #include "selftests/harness.h"
 #include "uapi/kspan_uapi.h"
@@ -119,6 +121,61 @@ FRESH_TEST(survivors_pin_only_their_own_pages)
 	trim_around_survivors(80);
 	trim_around_survivors(1536);
 	trim_around_survivors(10240);
+}
+
+#define SCATTERED	(32 * MiB)
+#define SCATTERED_SIZE	(1 * KiB)
+#define NR_SCATTERED	(SCATTERED / SCATTERED_SIZE)
+#define FREERS		8
+
+static void *scattered[NR_SCATTERED];
+
+static void allocate_and_shuffle(void)
+{
+	uint64_t seed = test_seed();
+
+	for (size_t i = 0; i < NR_SCATTERED; i++) {
+		size_t other = random_below(&seed, i + 1);
+
+		scattered[i] = scattered[other];
+		scattered[other] = malloc(SCATTERED_SIZE);
+	}
+}
+
+/* What the module could not take, were the process to stop now. */
+FRESH_TEST(a_burst_leaves_the_caches_beside_a_larger_live_heap)
+{
+	for (size_t i = 0; i < 3 * NR_SCATTERED / 2; i++)
+		CHECK(malloc(SCATTERED_SIZE));
+	allocate_and_shuffle();
+	for (size_t i = NR_SCATTERED / 200; i < NR_SCATTERED; i++)
+		free(scattered[i]);
+	CHECK_OP(figures().cached, <=, SCATTERED / 2);
+}
+
+static void *free_share_and_sleep(void *done)
+{
+	static size_t next;
+
+	for (size_t i = 0; i < NR_SCATTERED / FREERS; i++)
+		free(scattered[next++]);
+	sem_post(done);
+	pause();
+	return NULL;
+}
+
+FRESH_TEST(threads_that_free_and_then_sleep_pin_nothing)
+{
+	sem_t done;
+
+	sem_init(&done, 0, 0);
+	allocate_and_shuffle();
+	for (int i = 0; i < FREERS; i++) {
+		start_thread(free_share_and_sleep, &done);
+		sem_wait(&done);
+	}
+	malloc_trim(0);
+	CHECK_OP(figures().cached, <=, 128 * KiB);
 }
 
 TEST_HARNESS_MAIN
