@@ -19,9 +19,9 @@
 /* The first page's entry has the length where a span's has the span. */
 static void record(unsigned int shard, unsigned long first, unsigned long pages)
 {
-	unsigned long *entry = page_entry(first);
+	unsigned long *entry = page_entry(first), mark = *entry & PAGE_ALIGNED;
 
-	WRITE_ONCE(*entry, (*entry & PAGE_ALIGNED) | pages * CACHE_LINE | shard);
+	WRITE_ONCE(*entry, mark | pages * CACHE_LINE | shard);
 	page_table_set_class(first, first + 1, CLASS_LARGE);
 }
 

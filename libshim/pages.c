@@ -132,6 +132,7 @@ void pages_put(unsigned int shard, u64 run)
 {
 	huge_withdraw_edges(kspan_run_first(run), kspan_run_end(run));
 	pages_unget(shard, run);
+	shelf_note_free(shard);
 
 	if (unlikely(arena_scarce()) && shelf_pages(shard) > SHELF_FLOOR) {
 		/* The program may need the address space for itself. */

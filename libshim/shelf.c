@@ -15,6 +15,7 @@
 struct shelf {
 	struct lock lock;
 	unsigned int reach;	/* slots from here on are empty */
+	bool freeing;		/* pages were freed since any were asked for */
 	unsigned long pages;	/* apart from the nursery */
 } __aligned(CACHE_LINE);
 
@@ -78,6 +79,7 @@ static u64 *best_slot(struct shelf *shelf, u64 *slots, unsigned long least)
 		}
 	}
 	WRITE_ONCE(shelf->pages, total);
+	WRITE_ONCE(shelf->freeing, false);
 	return best;
 }
 
@@ -259,20 +261,34 @@ void shelf_deliver(unsigned int shard)
 	backend_put(runs, count);
 }
 
+void shelf_empty(unsigned int shard)
+{
+	u64 nursery = cut_slot(&slots_of(shard)[NURSERY], ~0UL);
+
+	if (nursery)
+		shelf_put(shard, nursery);
+	shelf_deliver(shard);
+}
+
 void shelf_deliver_all(void)
 {
-	for (unsigned int shard = 0; shard < shards_in_use(); shard++) {
-		u64 nursery = cut_slot(&slots_of(shard)[NURSERY], ~0UL);
-
-		if (nursery)
-			shelf_put(shard, nursery);
-		shelf_deliver(shard);
-	}
+	for (unsigned int shard = 0; shard < shards_in_use(); shard++)
+		shelf_empty(shard);
 }
 
 unsigned long shelf_pages(unsigned int shard)
 {
 	return READ_ONCE(shelves[shard].pages);
+}
+
+void shelf_note_free(unsigned int shard)
+{
+	WRITE_ONCE(shelves[shard].freeing, true);
+}
+
+bool shelf_is_freeing(unsigned int shard)
+{
+	return READ_ONCE(shelves[shard].freeing);
 }
 
 void shelf_each_lock(lock_visitor *visit)

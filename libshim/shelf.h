@@ -33,11 +33,16 @@ void shelf_put(unsigned int shard, u64 run);
 /* Puts a shard's runs in the page cache, but for that for tiny blocks. */
 void shelf_deliver(unsigned int shard);
 
-/* Puts every run of every shard there. */
+/* The same with that too, for one shard and for all. */
+void shelf_empty(unsigned int shard);
 void shelf_deliver_all(void);
 
 /* May overstate: it learns of what the module took at the next use. */
 unsigned long shelf_pages(unsigned int shard);
+
+/* Whether a shard has freed pages since it last asked for any. */
+void shelf_note_free(unsigned int shard);
+bool shelf_is_freeing(unsigned int shard);
 
 /* Puts @run, or zero, in one of the other slots. Returns what was there. */
 u64 shelf_exchange(unsigned int shard, unsigned int slot, u64 run);

@@ -180,11 +180,12 @@ static int get_runs(const struct order *order, bool dirty_only, u64 *runs)
 	}, runs);
 }
 
-/* More than a block is more than the remains of a shard's last order. */
+/* A shard that is growing keeps the remains of its last order. */
 static bool worth_gathering(const struct order *order, unsigned int shard)
 {
-	return shelf_pages(shard) > (shard == order->shard ?
-				     order->least / 2 : KSPAN_BLOCK_PAGES);
+	if (shard == order->shard || shelf_is_freeing(shard))
+		return shelf_pages(shard) > order->least / 2;
+	return shelf_pages(shard) > KSPAN_BLOCK_PAGES;
 }
 
 /*
@@ -205,7 +206,10 @@ static int get_dirty_or_gather(const struct order *order, u64 *runs)
 				return count;
 		}
 		asked = true;
-		shelf_deliver(shard);
+		if (shard == order->shard)
+			shelf_deliver(shard);
+		else
+			shelf_empty(shard);
 	}
 	return -ENOSPC;
 }

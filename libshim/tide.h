@@ -4,9 +4,9 @@
  * free memory has to reach the page cache while it is still being freed.
  *
  * A shard ebbs each time the bytes it has out fall by half, and threads that
- * see an ebb halve their caches. After smaller falls too, a shard that has grown
- * sparse is swept. What the caches keep thus stays in proportion to what is
- * live, at a cost that is logarithmic in what is freed. A steady heap never
+ * see an ebb halve their caches. After smaller falls too, a shard that has
+ * grown sparse is swept. What the caches keep thus stays in proportion to what
+ * is live, at a cost that is logarithmic in what is freed. A steady heap never
  * ebbs.
  */
 #ifndef LIBSHIM_TIDE_H
