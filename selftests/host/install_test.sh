@@ -11,7 +11,7 @@ unset MAKEFLAGS BUILD KSPAN_CACHE
 
 make_in_sources()
 {
-	make -s -j"$(nproc)" -C sources KDIR=/nonexistent "$@"
+	make -s -j"$(nproc)" -C sources CFLAGS=-O1 KDIR=/nonexistent "$@"
 }
 
 stages_and_uninstalls()
@@ -55,10 +55,14 @@ by_cmake()
 		    target_link_libraries(\${source}-\${library} kspan::\${library})
 		  endforeach()
 		endforeach()
+		find_package(PkgConfig)
+		pkg_check_modules(kspan REQUIRED IMPORTED_TARGET kspan)
+		add_executable(by-pkg-config unaware.c)
+		target_link_libraries(by-pkg-config PkgConfig::kspan)
 	EOF
 	cmake -B cmake -DCMAKE_PREFIX_PATH="$prefix"
 	cmake --build cmake
-	for program in cmake/{calls,unaware}-shim{,_static}; do
+	for program in cmake/{{calls,unaware}-shim{,_static},by-pkg-config}; do
 		on_libshim "$program"
 	done
 	if ldd cmake/calls-shim_static | grep libshim; then false; fi
