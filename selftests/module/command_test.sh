@@ -120,7 +120,7 @@ trim_drops_idle_pages()
 		ends 0 '^dropped [1-9][0-9.]*M$' kspan trim "$big"
 		ends 0 '^dirty  *0 ' kspan stats "$big"
 	else
-		ends 0 'M more will go' kspan trim "$big"
+		ends 0 '^dropped 0$' kspan trim "$big"
 	fi
 }
 
