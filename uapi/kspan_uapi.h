@@ -295,6 +295,7 @@ struct kspan_mailbox {
  *   EBADF        @fd is not open for reading and writing
  *   EMEDIUMTYPE  it is not a regular file on tmpfs
  *   EINVAL       the range is not in the file, or not what others gave for it
+ *   EAGAIN       there is a lease on it
  *   ENOMEM, E2BIG and EFAULT as above
  *
  * To become a member, map one page of that descriptor PROT_NONE and
