@@ -117,7 +117,7 @@ static void *maybe_sample(void *block, size_t size, size_t align, size_t kept,
 {
 	double weight = block ? weigh(size) : 0;
 
-	if (!weight)
+	if (!block || !weight)
 		return block;
 	return sample(&(struct sample){
 		.block = block, .size = size, .weight = weight

@@ -75,14 +75,15 @@ static void put_phrase(char *phrase)
 
 static void draw_legend(const struct table *machine)
 {
+	bool narrow = getmaxx(stdscr) < NARROW;
 	char size[TEXT_MAX];
 
 	for (size_t i = 0; i < LENGTH(parts); i++) {
 		char *label;
 
 		text_size(size, table_get(machine, 0, parts[i].field).number);
-		label = COLS < NARROW ? format("%s %s ", parts[i].field, size) :
-					format(" %s %s  ", parts[i].label, size);
+		label = narrow ? format("%s %s ", parts[i].field, size) :
+				 format(" %s %s  ", parts[i].label, size);
 		if (fits(1 + strlen(label))) {
 			put_part(i);
 			put(label, A_NORMAL);
