@@ -9,6 +9,7 @@
 #include "pages.h"
 #include "report.h"
 #include "settings.h"
+#include "shelf.h"
 #include "threads.h"
 
 /* From here on calloc() takes whole pages, which may be known to be zero. */
@@ -89,6 +90,8 @@ static noinline void *alloc_in_need(size_t size, size_t align, bool zero)
 
 	do {
 		empty_caches();
+		/* The module counts what is shelved against its limits. */
+		shelf_deliver_all();
 		block = try_alloc(size, align, zero);
 	} while (!block && ask_oom_handler(size));
 	return block;
