@@ -110,7 +110,8 @@ static void redis_setup(struct worker *worker)
 	preload_check(worker);
 	redis.pid = fork_tied();
 	if (!redis.pid) {
-		execl("/usr/bin/redis-server", "redis-server", "--port", "0",
+		/* The same binary, from a package that starts no daemon. */
+		execl("/usr/bin/redis-check-rdb", "redis-server", "--port", "0",
 		      "--unixsocket", address.sun_path, "--dir", directory,
 		      "--save", "", "--logfile", "/dev/null", NULL);
 		err(1, "cannot run redis-server");
