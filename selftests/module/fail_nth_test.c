@@ -4,6 +4,7 @@
 #include "selftests/harness.h"
 #include "selftests/lib/figures.h"
 #include "selftests/lib/workload.h"
+#include "selftests/module/shared.h"
 
 /* Grows the heap, and leaves it enough holes to need new metadata. */
 static void fragment(void)
@@ -41,6 +42,39 @@ TEST(libshim_carries_on)
 	if (!fail_nth_enable())
 		SKIP(return, "needs fault injection");
 	EXPECT_LT(16, FOR_EACH_NTH(nth, fail_and_carry_on(nth)));
+}
+
+/* Whatever fails, nothing is lost: the heap can be had whole afterwards. */
+static bool fail_in_a_shared_heap(unsigned int nth)
+{
+	struct kspan_shared *heap = anonymous_heap(MiB);
+	int file = dup(kspan_shared_fd(heap)), fd;
+	void *kept = kspan_shared_alloc_published(heap, 1, 64);
+	bool reached;
+
+	kspan_shared_close(heap);
+	fd = fail_nth_arm(nth);
+	heap = kspan_shared_open_fd(file, 0, 0);
+	if (heap) {
+		kspan_shared_free(heap, kspan_shared_alloc(heap, 300 * KiB));
+		kspan_shared_free(heap, kspan_shared_alloc(heap, 16));
+		kspan_shared_trim(heap);
+	}
+	reached = fail_nth_disarm(fd);
+
+	CHECK(heap || reached);
+	heap = kspan_shared_open_fd(file, 0, 0);
+	CHECK(heap);
+	kspan_shared_free(heap, kept);
+	check_all_is_free(heap);
+	return reached;
+}
+
+TEST(shared_heaps_carry_on)
+{
+	if (!fail_nth_enable())
+		SKIP(return, "needs fault injection");
+	EXPECT_LT(16, FOR_EACH_NTH(nth, fail_in_a_shared_heap(nth)));
 }
 
 TEST_HARNESS_MAIN
