@@ -40,7 +40,7 @@ static void each_lock(lock_visitor *visit)
 	pool_each_lock(visit);
 	check_each_lock(visit);
 	samples_each_lock(visit);
-	thread_cache_each_lock(visit);
+	bins_each_lock(visit);
 	for (unsigned int shard = 0; shard < locked_shards; shard++)
 		central_each_lock(shard, visit);
 	shelf_each_lock(visit);

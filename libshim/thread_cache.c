@@ -5,21 +5,13 @@
  * thread had to fetch. It halves when frees outrun allocations, when the tide
  * ebbs, or to make room.
  */
-#include <stdlib.h>
-
 #include "central.h"
-#include "mailbox.h"
-#include "meta.h"
 #include "os.h"
 #include "report.h"
 #include "span.h"
 #include "thread_cache.h"
 #include "tick.h"
 #include "tide.h"
-
-#define MIN_ORDER	4
-#define MAX_ORDER	17
-#define SPARE_ORDERS	8
 
 #define BATCH_BYTES	(32 * KiB)
 #define BATCH_BLOCKS	256UL
@@ -28,10 +20,6 @@
 /* What an ebb leaves of a stack: each block may pin a page of its own. */
 #define EBB_BYTES	(32 * KiB)
 #define EBB_BLOCKS	32UL
-
-/* Blocks given back under one hold of a lock. */
-#define GIVE_BLOCKS	1024UL
-#define HARVEST_BLOCKS	128UL
 
 /*
  * The module cannot take from a thread's cache, so the caps are what a sleeping
@@ -55,18 +43,6 @@
 #define SQUEEZE_EVERY	16
 
 static unsigned long lent_room;
-static struct meta_pool storage[MAX_ORDER + 1 - MIN_ORDER];
-
-static unsigned long held(const struct thread_cache *cache, unsigned int class)
-{
-	return cache->stacks.top[class] - cache->stacks.bottom[class];
-}
-
-static unsigned long capacity(const struct thread_cache *cache,
-			      unsigned int class)
-{
-	return cache->stacks.limit[class] - cache->stacks.bottom[class];
-}
 
 static unsigned long blocks_in(size_t bytes, unsigned int class)
 {
@@ -92,7 +68,7 @@ static size_t borrowed(size_t room)
 static void set_capacity(struct thread_cache *cache, unsigned int class,
 			 unsigned long blocks)
 {
-	long added = blocks - capacity(cache, class);
+	long added = blocks - bin_capacity(cache, class);
 	size_t room = cache->room + added * size_class_bytes(class);
 
 	if (borrowed(room) != borrowed(cache->room))
@@ -100,75 +76,6 @@ static void set_capacity(struct thread_cache *cache, unsigned int class,
 	cache->room = room;
 	WRITE_ONCE(cache->stacks.limit[class],
 		   cache->stacks.bottom[class] + blocks);
-}
-
-static void forget_oldest(struct thread_cache *cache, unsigned int class,
-			  unsigned long count)
-{
-	void **bottom = cache->stacks.bottom[class];
-	unsigned long kept = held(cache, class) - count;
-	struct bin *bin = &cache->bins[class];
-
-	memmove(bottom + 1, bottom + 1 + count, kept * sizeof(*bottom));
-	WRITE_ONCE(cache->stacks.top[class], bottom + kept);
-	bin->fetched -= min(bin->fetched, count);
-}
-
-/* Gives back the @count oldest blocks. Returns a mask of their shards. */
-static unsigned int give_oldest(struct thread_cache *cache, unsigned int class,
-				unsigned long count)
-{
-	void **bottom = cache->stacks.bottom[class];
-	unsigned int shards = 0;
-
-	for (unsigned long i = 0; i < count; i += GIVE_BLOCKS)
-		shards |= central_give(class, bottom + 1 + i,
-				       min(count - i, GIVE_BLOCKS));
-	if (count)
-		forget_oldest(cache, class, count);
-	return shards;
-}
-
-static struct meta_pool *pool_of(unsigned int order)
-{
-	return &storage[order - MIN_ORDER];
-}
-
-static void free_storage(struct thread_cache *cache, unsigned int class)
-{
-	unsigned int order = cache->bins[class].order;
-
-	if (order)
-		meta_give_cold(pool_of(order), cache->stacks.bottom[class],
-			       sizeof(void *) << order);
-}
-
-/* Moves the stack if its storage is too small for @blocks, or far too big. */
-static bool fit_storage(struct thread_cache *cache, unsigned int class,
-			unsigned long blocks)
-{
-	unsigned long count = held(cache, class), room = capacity(cache, class);
-	unsigned int order = max(__fls(blocks | 1) + 1, MIN_ORDER);
-	struct stacks *stacks = &cache->stacks;
-	void **bottom;
-
-	if (order <= cache->bins[class].order &&
-	    order + SPARE_ORDERS > cache->bins[class].order)
-		return true;
-	bottom = meta_take(pool_of(order), sizeof(void *) << order);
-	if (!bottom)
-		return false;
-
-	bottom[0] = NULL;
-	if (count)
-		memcpy(bottom + 1, stacks->bottom[class] + 1,
-		       count * sizeof(*bottom));
-	free_storage(cache, class);
-	cache->bins[class].order = order;
-	WRITE_ONCE(stacks->bottom[class], bottom);
-	WRITE_ONCE(stacks->top[class], bottom + count);
-	WRITE_ONCE(stacks->limit[class], bottom + room);
-	return true;
 }
 
 static bool has_room(const struct thread_cache *cache, size_t more)
@@ -188,23 +95,23 @@ static void squeeze(struct thread_cache *cache)
 	unsigned int class = cache->victim / SQUEEZE_EVERY % NR_CLASSES;
 	unsigned long blocks;
 
-	if (cache->victim++ % SQUEEZE_EVERY || !capacity(cache, class))
+	if (cache->victim++ % SQUEEZE_EVERY || !bin_capacity(cache, class))
 		return;
 	if (cache->bins[class].missed) {
 		cache->bins[class].missed = false;
 		return;
 	}
 
-	blocks = capacity(cache, class) / 2;
-	give_oldest(cache, class,
-		    held(cache, class) - min(held(cache, class), blocks));
+	blocks = bin_capacity(cache, class) / 2;
+	if (bin_held(cache, class) > blocks)
+		bin_give_oldest(cache, class, bin_held(cache, class) - blocks);
 	set_capacity(cache, class, blocks);
 }
 
 static bool grow(struct thread_cache *cache, unsigned int class,
 		 unsigned long most)
 {
-	unsigned long old = capacity(cache, class), blocks;
+	unsigned long old = bin_capacity(cache, class), blocks;
 
 	cache->bins[class].missed = true;
 	if (old >= most)
@@ -216,28 +123,10 @@ static bool grow(struct thread_cache *cache, unsigned int class,
 		squeeze(cache);
 		return false;
 	}
-	if (blocks >= BIT(MAX_ORDER) || !fit_storage(cache, class, blocks))
+	if (blocks >= BIT(MAX_ORDER) || !bin_fit_storage(cache, class, blocks))
 		return false;
 	set_capacity(cache, class, blocks);
 	return true;
-}
-
-/* Tells the ledger that a stack has @blocks, if it is off by @least bytes. */
-static void publish_count(struct bin *bin, unsigned int class, long blocks,
-			  long least)
-{
-	long bytes = (blocks - bin->published) * (long)size_class_bytes(class);
-
-	if (labs(bytes) < least)
-		return;
-	bin->published = blocks;
-	__atomic_add_fetch(&mailbox->ledger.in_threads[class], bytes,
-			   __ATOMIC_RELAXED);
-}
-
-static void publish(struct thread_cache *cache, unsigned int class, long least)
-{
-	publish_count(&cache->bins[class], class, held(cache, class), least);
 }
 
 static void keep_time(struct thread_cache *cache)
@@ -251,7 +140,7 @@ static void keep_time(struct thread_cache *cache)
 		return;
 	cache->tick = now;
 	for_each_class(class)
-		publish(cache, class, 1);
+		bin_publish(cache, class, 1);
 }
 
 void *thread_cache_refill(struct thread_cache *cache, unsigned int class)
@@ -268,13 +157,13 @@ void *thread_cache_refill(struct thread_cache *cache, unsigned int class)
 		grow(cache, class, clamp(cache->bins[class].fetched / 4,
 					 2 * batch - 1, 16 * batch - 1));
 	}
-	if (!cache || !capacity(cache, class)) {
+	if (!cache || !bin_capacity(cache, class)) {
 		central_take(shard, class, &block + 1, 1);
 		tide_rise(shard);
 		return block;
 	}
 
-	batch = min(BATCH_BLOCKS, (capacity(cache, class) + 1) / 2);
+	batch = min(BATCH_BLOCKS, (bin_capacity(cache, class) + 1) / 2);
 	bottom = cache->stacks.bottom[class];
 	count = central_take(shard, class, bottom + 1 + batch, batch);
 	if (count < batch)
@@ -284,7 +173,7 @@ void *thread_cache_refill(struct thread_cache *cache, unsigned int class)
 	cache->bins[class].fetched = min(cache->bins[class].fetched + count,
 					 BIT(MAX_ORDER));
 	cache->depth = tide_rise(shard);
-	publish(cache, class, PUBLISH_BYTES);
+	bin_publish(cache, class, PUBLISH_BYTES);
 	stacks_pop(&cache->stacks, class, &block);
 	return block;
 }
@@ -295,17 +184,17 @@ static unsigned int drain(struct thread_cache *cache, unsigned int halvings)
 	unsigned int shards = 0;
 
 	for_each_class(class) {
-		unsigned long blocks = capacity(cache, class), floor;
+		unsigned long blocks = bin_capacity(cache, class), floor;
 
 		if (!blocks)
 			continue;
 		floor = min(blocks_in(EBB_BYTES, class), EBB_BLOCKS);
-		shards |= give_oldest(cache, class, held(cache, class));
-		publish(cache, class, 1);
+		shards |= bin_give_oldest(cache, class, bin_held(cache, class));
+		bin_publish(cache, class, 1);
 		blocks = max(blocks >> min(halvings, MAX_ORDER),
 			     min(blocks, floor));
 		set_capacity(cache, class, blocks);
-		fit_storage(cache, class, blocks);
+		bin_fit_storage(cache, class, blocks);
 	}
 	return shards;
 }
@@ -363,7 +252,7 @@ static unsigned int make_way(struct thread_cache *cache, unsigned int class,
 		cache->outrun = true;
 		return drain(cache, 1);
 	}
-	return give_oldest(cache, class, (held(cache, class) + 1) / 2);
+	return bin_give_oldest(cache, class, (bin_held(cache, class) + 1) / 2);
 }
 
 void thread_cache_spill(struct thread_cache *cache, unsigned int class,
@@ -371,14 +260,15 @@ void thread_cache_spill(struct thread_cache *cache, unsigned int class,
 {
 	unsigned int shards = 0;
 
-	if (cache && held(cache, class) && *cache->stacks.top[class] == block)
+	if (cache && bin_held(cache, class) &&
+	    *cache->stacks.top[class] == block)
 		report_fatal("double free of %p", block);
 
 	keep_time(cache);
 	if (cache) {
 		cache->spills++;
 		shards = make_way(cache, class, block);
-		publish(cache, class, PUBLISH_BYTES);
+		bin_publish(cache, class, PUBLISH_BYTES);
 	}
 	if (!cache || !stacks_push(&cache->stacks, class, block))
 		shards |= central_give(class, &block, 1);
@@ -391,80 +281,18 @@ void thread_cache_flush(struct thread_cache *cache)
 	follow_tide(NULL, drain(cache, MAX_ORDER));
 }
 
-/* From copies, since the owner still reads the top entry. */
-static unsigned int harvest_stack(struct thread_cache *cache,
-				  unsigned int class)
-{
-	void **top = __atomic_load_n(&cache->stacks.top[class],
-				     __ATOMIC_ACQUIRE);
-	void **bottom = cache->stacks.bottom[class], *copies[HARVEST_BLOCKS];
-	struct bin *bin = &cache->bins[class];
-	unsigned int shards = 0;
-
-	while (bin->harvested < top - bottom) {
-		unsigned long count = min(top - bottom - bin->harvested,
-					  HARVEST_BLOCKS);
-
-		memcpy(copies, bottom + 1 + bin->harvested,
-		       count * sizeof(*copies));
-		shards |= central_give(class, copies, count);
-		WRITE_ONCE(bin->harvested, bin->harvested + count);
-		publish_count(bin, class, 0, 1);
-	}
-	return shards;
-}
-
-unsigned int thread_cache_harvest(struct thread_cache *cache)
-{
-	unsigned int shards = 0;
-
-	for_each_class(class)
-		shards |= harvest_stack(cache, class);
-	return shards;
-}
-
-void thread_cache_resume(struct thread_cache *cache)
-{
-	for_each_class(class) {
-		struct bin *bin = &cache->bins[class];
-
-		if (bin->harvested) {
-			forget_oldest(cache, class, bin->harvested);
-			WRITE_ONCE(bin->harvested, 0);
-		}
-	}
-}
-
 void thread_cache_destroy(struct thread_cache *cache)
 {
 	thread_cache_flush(cache);
 	for_each_class(class) {
-		publish(cache, class, 1);
-		if (capacity(cache, class))
+		bin_publish(cache, class, 1);
+		if (bin_capacity(cache, class))
 			set_capacity(cache, class, 0);
-		free_storage(cache, class);
+		bin_free_storage(cache, class);
 	}
-}
-
-size_t thread_cache_bytes(const struct thread_cache *cache, unsigned int class)
-{
-	void **bottom = READ_ONCE(cache->stacks.bottom[class]);
-	void **top = READ_ONCE(cache->stacks.top[class]);
-	unsigned long count = ((unsigned long)top - (unsigned long)bottom) /
-			      sizeof(*top);
-
-	count -= READ_ONCE(cache->bins[class].harvested);
-	/* The three disagree while the stack moves. */
-	return count < BIT(MAX_ORDER) ? count * size_class_bytes(class) : 0;
 }
 
 void thread_cache_abandon(const struct thread_cache *cache)
 {
 	lent_room -= min(lent_room, borrowed(cache->room));
-}
-
-void thread_cache_each_lock(lock_visitor *visit)
-{
-	for (int order = MIN_ORDER; order <= MAX_ORDER; order++)
-		visit(&pool_of(order)->lock);
 }

@@ -83,7 +83,7 @@ static void take_back(struct thread *thread)
 	WRITE_ONCE(thread->offered, false);
 	lock_release(&thread->lock);
 	if (thread->harvested)
-		thread_cache_resume(&thread->cache);
+		bins_resume(&thread->cache);
 	thread->harvested = false;
 }
 
@@ -235,7 +235,7 @@ static unsigned int harvest_list(struct list_head *list)
 			continue;
 		lock_acquire(&thread->lock);
 		if (__atomic_load_n(&thread->offered, __ATOMIC_ACQUIRE)) {
-			shards |= thread_cache_harvest(&thread->cache);
+			shards |= bins_harvest(&thread->cache);
 			thread->harvested = true;
 		}
 		lock_release(&thread->lock);
@@ -288,7 +288,7 @@ static void count_list(struct list_head *list, size_t bytes[NR_CLASSES])
 		const struct thread_cache *cache = &thread_of(at)->cache;
 
 		for_each_class(class)
-			bytes[class] += thread_cache_bytes(cache, class);
+			bytes[class] += bin_bytes(cache, class);
 	}
 }
 

@@ -122,8 +122,10 @@ void tide_tick(void)
 	for (unsigned int shard = 0; shard < shards_in_use(); shard++) {
 		struct tide *tide = &tides[shard];
 
-		if (READ_ONCE(tide->cycling) &&
-		    now - READ_ONCE(tide->ebbed_at) >= CYCLE_MS) {
+		if (now - READ_ONCE(tide->ebbed_at) < CYCLE_MS)
+			continue;
+		WRITE_ONCE(tide->depth, 0);
+		if (READ_ONCE(tide->cycling)) {
 			WRITE_ONCE(tide->cycling, false);
 			tide_sweep(BIT(shard), true);
 		}

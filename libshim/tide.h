@@ -23,7 +23,7 @@ unsigned int tide_fall(unsigned int shards);
 /* Sweeps those of @shards that have fallen, or all, if they are sparse. */
 void tide_sweep(unsigned int shards, bool all);
 
-/* At each tick: sweeps the shards that have stopped cycling. */
+/* At each tick: shards that no longer ebb are steady, and swept if sparse. */
 void tide_tick(void);
 
 /* True once after an ebb or a tick: idle threads' caches should be emptied. */
