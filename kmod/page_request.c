@@ -6,7 +6,7 @@
 
 /* A join starts from one of this many recent spans, or the longest. */
 #define JOIN_TRIES	8
-#define JOIN_SPANS	8UL
+#define JOIN_SPANS	8
 
 /* The fields that each command uses. */
 static const struct {
@@ -109,12 +109,11 @@ static unsigned long get_end(const struct kspan_request *request,
 static bool join_around(struct page_heap *heap, struct kspan_request *request,
 			u64 *runs, const struct free_span *span)
 {
-	unsigned long most = min(JOIN_SPANS, (unsigned long)request->count);
 	const struct free_span *last = span, *next;
 	unsigned long first = span->first;
 
 	for (unsigned long n = 1; last->end - first < request->pages; n++) {
-		if (n == most)
+		if (n == JOIN_SPANS || n == request->count)
 			return false;
 		next = page_cache_next(&heap->cache, last->end);
 		if (next && next->first == last->end) {

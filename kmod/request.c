@@ -245,7 +245,7 @@ static int serve_and_reply(struct heap *heap, struct kspan_request *request,
 int request_serve(struct heap *heap, struct kspan_request __user *user)
 {
 	struct kspan_request request = { .traits = TRAITS };
-	u64 short_batch[SHORT_BATCH], *runs = short_batch;
+	u64 short_batch[SHORT_BATCH] = {}, *runs = short_batch;
 	int err;
 
 	/* Fail now, not once pages have changed hands. */

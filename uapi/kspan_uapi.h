@@ -239,6 +239,7 @@ struct kspan_ledger {
  *	request sets it, given KSPAN_TRAIT_ZAP. The module clears it before its
  *	last look, so whoever fills a slot and then finds it zero must make a
  *	request.
+ * @unused: Ignored; keeps requests out of the cache line above.
  * @asked: Raised by one for each request.
  * @answered: Set to @asked once @error and the reply are written.
  * @error: Zero or a positive errno.
@@ -262,7 +263,8 @@ struct kspan_mailbox {
 	__u64 magic;
 	__u64 shards;
 	__u64 watched;
-	__u64 asked __attribute__((aligned(64)));
+	__u64 unused[5];
+	__u64 asked;
 	__u64 answered;
 	__u64 error;
 	struct kspan_request request;
