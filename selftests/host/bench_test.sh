@@ -38,6 +38,20 @@ library_without_malloc_is_refused()
 	grep 'malloc comes from .*libc.so.6, not from .*empty.so' errors
 }
 
+a_wrong_peer_loses_only_its_row()
+{
+	cc -shared -fPIC -x c -o misaligned.so - <<-EOF
+	#include <stddef.h>
+	void *__libc_malloc(size_t);
+	void *malloc(size_t size) { return __libc_malloc(size); }
+	int posix_memalign(void **block, size_t alignment, size_t size)
+	{ *block = malloc(size); return 0; }
+	EOF
+	"$suite" -a libshim,./misaligned.so -r 1 -s 0.1 -o wrong.tsv \
+		-w '^(aligned/1000|tree/10000)/t1'
+	[ "$(grep misaligned wrong.tsv | cut -f 1)" = tree/10000/t1 ]
+}
+
 fallback_is_refused()
 {
 	"$suite" -a libshim-ioctl -w tree 2>errors && return 1
@@ -64,6 +78,7 @@ check 'the harness builds' make -C "$TOP" BUILD="$BUILD" -j 2 bench-programs
 check 'every workload runs on libshim' every_workload_runs_on_libshim
 check 'linked variants run' linked_variants_run
 check 'a library without malloc is refused' library_without_malloc_is_refused
+check 'a wrong peer loses only its row' a_wrong_peer_loses_only_its_row
 if [ -e /dev/kspan ]; then
 	skip 'a fallback is refused' 'the module is loaded'
 else

@@ -4,6 +4,7 @@
 #include <regex.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "tools/bench/results.h"
@@ -50,7 +51,19 @@ static bool matches(const char *pattern, const char *text)
 	return found;
 }
 
-/* Runs @program to its end. Its output is valid until the next call. */
+/* Leaves the child to be reaped. */
+static bool got_wrong_result(pid_t pid)
+{
+	siginfo_t info;
+
+	return !waitid(P_PID, pid, &info, WEXITED | WNOWAIT) &&
+	       info.si_code == CLD_EXITED && info.si_status == EXIT_WRONG;
+}
+
+/*
+ * Runs @program to its end. Its output is valid until the next call, and NULL
+ * if the allocator was wrong: a peer's bug costs it the row, and no more.
+ */
 static char *capture(const struct allocator *allocator, const char *program,
 		     const char *first, const char *second)
 {
@@ -61,6 +74,14 @@ static char *capture(const struct allocator *allocator, const char *program,
 
 	output[fread(output, 1, sizeof(output) - 1, child.output)] = '\0';
 	snprintf(what, sizeof(what), "%s on %s", first, allocator->name);
+	if (allocator->peer && allocator != lineup.allocators &&
+	    got_wrong_result(child.pid)) {
+		warnx("leaving out %s", what);
+		waitpid(child.pid, NULL, 0);
+		fclose(child.input);
+		fclose(child.output);
+		return NULL;
+	}
 	child_finish(&child, what);
 	return output;
 }
@@ -96,6 +117,8 @@ static void run_once(const struct job *job, const struct allocator *allocator,
 	}
 	warm_memory((job->expected_mib * 5 / 4 + WARM_EXTRA_MIB) * MIB);
 	output = capture(allocator, program, job->row, options.scale);
+	if (!output)
+		return;
 	if (sscanf(output, "%lf ns, %lf KiB, %lf", &value[TIME_NS],
 		   &value[RSS_KIB], &requests) != 3)
 		errx(1, "%s printed '%s'", job->row, output);

@@ -37,6 +37,9 @@ void warm_guest(void);
 char *beside_program(const char *name);
 
 pid_t fork_tied(void);
+/* A workload's status when the allocator has given it a wrong result. */
+#define EXIT_WRONG 3
+
 pid_t spawn(const char *const argv[]);
 void reap(pid_t pid, const char *what);
 

@@ -48,7 +48,7 @@ extern const struct workload program_workloads[];
 static inline void verify(bool holds)
 {
 	if (__builtin_expect(!holds, 0))
-		errx(1, "an allocation failed or a block lost its contents");
+		errx(EXIT_WRONG, "a block is missing, misaligned or changed");
 }
 
 /* Every block carries a tag, which is checked when the block is freed. */
