@@ -4,6 +4,7 @@
  * cgroup that is too small for all their peaks. Each checks its own data. At
  * the end the module must hold nothing; the runner then unloads it.
  */
+#include <sys/file.h>
 #include <sys/prctl.h>
 
 #include "selftests/guest.h"
@@ -15,12 +16,31 @@
 #define PROCESSES	16
 #define MAX_PROCESSES	2000
 
+/*
+ * On a slow machine all would be at their peaks at once, and then no reclaim
+ * could help. So they share a few turns, as locks that a kill releases.
+ */
+static int take_turn(uint64_t *seed)
+{
+	unsigned long turns = setting("PROCESSES", PROCESSES) / 8 + 1;
+	char path[32];
+	int fd;
+
+	snprintf(path, sizeof(path), "/tmp/soak.%lu",
+		 random_below(seed, turns));
+	fd = open(path, O_RDWR | O_CREAT, 0600);
+	CHECK(fd >= 0 && !flock(fd, LOCK_EX));
+	return fd;
+}
+
 static void *work(void *argument)
 {
 	uint64_t *seed = argument;
+	int turn = take_turn(seed);
 
 	burst(1 + random_below(seed, PEAK));
 	churn(random_next(seed), 50, 256 * KiB);
+	close(turn);
 	return NULL;
 }
 
