@@ -85,19 +85,25 @@ static struct free_span *choose_victim(const struct page_cache *cache,
 	return list_last_entry(list, struct free_span, recency);
 }
 
-/* Whether the block at @first is nearly all held, and so far unbroken. */
-static bool block_is_dense(const struct page_cache *cache, unsigned long first)
+enum block_shape {
+	BLOCK_DENSE,	/* nearly all held */
+	BLOCK_SPARSE,
+	BLOCK_BROKEN,	/* has clean pages, so is no huge page */
+};
+
+static enum block_shape shape_of(const struct page_cache *cache,
+				 unsigned long first)
 {
 	unsigned long end = first + KSPAN_BLOCK_PAGES, free = 0;
 	const struct free_span *span;
 
 	for (span = page_cache_next(cache, first); span && span->first < end;
 	     span = page_cache_next(cache, span->end)) {
+		if (span->state == KSPAN_CLEAN)
+			return BLOCK_BROKEN;
 		free += min(span->end, end) - max(span->first, first);
-		if (span->state == KSPAN_CLEAN || free >= SPARSE_PAGES)
-			return false;
 	}
-	return true;
+	return free < SPARSE_PAGES ? BLOCK_DENSE : BLOCK_SPARSE;
 }
 
 /* Changes the state of the spans that end in the block at @first. */
@@ -167,9 +173,9 @@ u64 page_age_evict(struct page_age *age, struct page_cache *cache,
 	u64 part = next_part(age, span, most);
 	unsigned long first = kspan_run_first(part), end = kspan_run_end(part);
 	unsigned long block = round_down(first, KSPAN_BLOCK_PAGES);
-	bool mild = age->cause < DROP_PRESSURE;
+	enum block_shape shape = shape_of(cache, block);
 	bool keep = (first | end) % age->grain ||
-		    (mild && block_is_dense(cache, block));
+		    (shape == BLOCK_DENSE && age->cause < DROP_PRESSURE);
 
 	page_cache_carve(cache, span, first, end);
 	if (keep) {
@@ -177,7 +183,7 @@ u64 page_age_evict(struct page_age *age, struct page_cache *cache,
 	} else {
 		record_drop(age, end - first);
 		/* A block that is broken up shelters nothing any more. */
-		if (mild)
+		if (shape != BLOCK_BROKEN)
 			restate(cache, block, KSPAN_SPARED, KSPAN_DIRTY);
 	}
 
