@@ -11,6 +11,7 @@
 #define LIBSHIM_HUGE_H
 
 #include "lock.h"
+#include "uapi/kspan_uapi.h"
 
 void huge_init(void);
 
@@ -20,7 +21,16 @@ void huge_advise(unsigned long first, unsigned long end);
 /* Whether the next fault at @page may bring in its whole block. */
 bool huge_advised(unsigned long page);
 
-/* A clean run that a huge page may back has to be aged like a dirty one. */
+/* A clean run that takes memory after all has to be aged like a dirty one. */
+static inline u64 mark_resident(u64 run)
+{
+	if (kspan_run_state(run) != KSPAN_CLEAN)
+		return run;
+	return kspan_run(kspan_run_first(run), kspan_run_pages(run),
+			 KSPAN_ZEROED);
+}
+
+/* The same if a huge page may back it. */
 u64 huge_mark(u64 run);
 
 /* Withdraws the advice from the blocks that a range covers only in part. */

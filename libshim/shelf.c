@@ -126,39 +126,42 @@ u64 shelf_take_for_tiny(unsigned int shard, unsigned long wanted)
 	return taken;
 }
 
-u64 shelf_take_at(unsigned int shard, unsigned long first, unsigned long least,
-		  unsigned long wanted)
+/* Up to @most pages of the first run that @suits @wish. */
+static u64 take_first(unsigned int shard, bool (*suits)(u64 run, u64 wish),
+		      u64 wish, unsigned long most)
 {
 	struct shelf *shelf = &shelves[shard];
 	u64 *slots = slots_of(shard), taken = 0;
 
 	lock_acquire(&shelf->lock);
-	for (unsigned int i = NURSERY + 1; i < shelf->reach && !taken; i++) {
-		u64 run = READ_ONCE(slots[i]);
-
-		if (kspan_run_first(run) == first &&
-		    kspan_run_pages(run) >= least)
-			taken = cut_front(shelf, &slots[i], wanted);
-	}
+	for (unsigned int i = NURSERY + 1; i < shelf->reach && !taken; i++)
+		if (suits(READ_ONCE(slots[i]), wish))
+			taken = cut_front(shelf, &slots[i], most);
 	lock_release(&shelf->lock);
 	return taken;
 }
 
+static bool starts_with(u64 run, u64 front)
+{
+	return kspan_run_first(run) == kspan_run_first(front) &&
+	       kspan_run_pages(run) >= kspan_run_pages(front);
+}
+
+u64 shelf_take_at(unsigned int shard, unsigned long first, unsigned long least,
+		  unsigned long wanted)
+{
+	return take_first(shard, starts_with,
+			  kspan_run(first, least, KSPAN_DIRTY), wanted);
+}
+
+static bool is_zeros_before(u64 run, u64 end)
+{
+	return kspan_run_end(run) == end && kspan_run_state(run) != KSPAN_DIRTY;
+}
+
 u64 shelf_take_zeros_before(unsigned int shard, unsigned long end)
 {
-	struct shelf *shelf = &shelves[shard];
-	u64 *slots = slots_of(shard), taken = 0;
-
-	lock_acquire(&shelf->lock);
-	for (unsigned int i = NURSERY + 1; i < shelf->reach && !taken; i++) {
-		u64 run = READ_ONCE(slots[i]);
-
-		if (kspan_run_end(run) == end &&
-		    kspan_run_state(run) != KSPAN_DIRTY)
-			taken = cut_front(shelf, &slots[i], ~0UL);
-	}
-	lock_release(&shelf->lock);
-	return taken;
+	return take_first(shard, is_zeros_before, end, ~0UL);
 }
 
 static unsigned int clear(struct shelf *shelf, u64 *slots, u64 runs[SHELF_RUNS])

@@ -46,14 +46,6 @@ static int take_range(unsigned long first, unsigned long end, u64 runs[BATCH])
 	}, runs);
 }
 
-static u64 maybe_resident(u64 run, bool resident)
-{
-	if (!resident || kspan_run_state(run) != KSPAN_CLEAN)
-		return run;
-	return kspan_run(kspan_run_first(run), kspan_run_pages(run),
-			 KSPAN_ZEROED);
-}
-
 /* Returns the first @pages of @run, and shelves the rest. */
 static u64 keep_front(unsigned int shard, u64 run, unsigned long pages)
 {
@@ -101,8 +93,9 @@ static u64 revive_block(unsigned int shard, u64 run)
 		    clean >= KSPAN_BLOCK_PAGES / 4 && block_is_ours(first) &&
 		    huge_collapse(first);
 	for (int i = 0; i < count; i++)
-		shelf_put(shard, maybe_resident(holes[i], collapsed));
-	return maybe_resident(run, collapsed);
+		shelf_put(shard,
+			  collapsed ? mark_resident(holes[i]) : holes[i]);
+	return collapsed ? mark_resident(run) : run;
 }
 
 /* One call costs far less than a fault for each page. */
@@ -110,7 +103,7 @@ static u64 populate(u64 run)
 {
 	os_advise(page_address(kspan_run_first(run)),
 		  pages_to_bytes(kspan_run_pages(run)), MADV_POPULATE_WRITE);
-	return maybe_resident(run, true);
+	return mark_resident(run);
 }
 
 /* What a small order left of a huge page is resident, and must age. */
@@ -121,7 +114,7 @@ static void soil_rest_of_block(unsigned long first)
 	int count = first < end ? take_range(first, end, runs) : 0;
 
 	for (int i = 0; i < count; i++)
-		runs[i] = maybe_resident(runs[i], true);
+		runs[i] = mark_resident(runs[i]);
 	if (count > 0)
 		backend_put(runs, count);
 }
