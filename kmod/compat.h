@@ -6,6 +6,7 @@
 #include <linux/list_lru.h>
 #include <linux/memcontrol.h>
 #include <linux/mm.h>
+#include <linux/rmap.h>
 #include <linux/sched/coredump.h>
 #include <linux/shrinker.h>
 #include <linux/slab.h>
@@ -57,6 +58,8 @@ static inline void mm_account_reclaimed_pages(unsigned long pages)
 #endif
 
 #if KERNEL_BEFORE(6, 8)
+#define folio_try_share_anon_rmap_pmd(folio, page) \
+	page_try_share_anon_rmap(page)
 #define list_lru_add_obj list_lru_add
 #define list_lru_del_obj list_lru_del
 #endif
@@ -127,6 +130,7 @@ static inline bool mm_is_intact(struct mm_struct *mm)
 /*
  * mm_owner() is some task that uses the address space, or NULL; it needs RCU.
  * memcg_serial() names a cgroup, and is never reused.
+ * memcg_over_limit() is true only after a charge has been forced.
  */
 #ifdef CONFIG_MEMCG
 static inline struct task_struct *mm_owner(struct mm_struct *mm)
@@ -138,6 +142,17 @@ static inline u64 memcg_serial(struct mem_cgroup *memcg)
 {
 	return memcg ? memcg->css.serial_nr : 0;
 }
+
+static inline bool memcg_over_limit(struct mm_struct *mm)
+{
+	struct mem_cgroup *memcg = get_mem_cgroup_from_mm(mm);
+	struct page_counter *level = memcg ? &memcg->memory : NULL;
+
+	while (level && page_counter_read(level) <= READ_ONCE(level->max))
+		level = level->parent;
+	mem_cgroup_put(memcg);
+	return level;
+}
 #else
 static inline struct task_struct *mm_owner(struct mm_struct *mm)
 {
@@ -147,6 +162,11 @@ static inline struct task_struct *mm_owner(struct mm_struct *mm)
 static inline u64 memcg_serial(struct mem_cgroup *memcg)
 {
 	return 0;
+}
+
+static inline bool memcg_over_limit(struct mm_struct *mm)
+{
+	return false;
 }
 
 static inline struct mem_cgroup *mem_cgroup_from_task(struct task_struct *task)

@@ -8,9 +8,9 @@
 
 #include "kmod/compat.h"
 #include "kmod/demand.h"
+#include "kmod/drop.h"
 #include "kmod/params.h"
 #include "kmod/reclaim.h"
-#include "kmod/visit.h"
 #include "kmod/watch.h"
 
 /* Less than this is worth neither a pass nor a visit. */
@@ -56,7 +56,7 @@ void demand_help(struct heap *asker, unsigned long pages)
 	if (!heap)
 		return;
 	if (heap != asker && !visit_begin(&visit, heap, VISITOR_GENTLE)) {
-		visit_drop_some(&visit, pages, HELP_MS);
+		drop_some(&visit, pages, HELP_MS);
 		if (visit.cut_short)
 			set_laggard(heap);
 		visit_end(&visit);

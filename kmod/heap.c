@@ -304,6 +304,7 @@ struct heap *heap_copy(struct heap *parent, struct mm_struct *mm)
 	mmap_assert_write_locked(parent->mm);
 	mutex_lock(&parent->lock);
 	parent->forking = true;
+	parent->nr_broken = 0;	/* the child would keep them alive */
 	heap->claims = parent->claims;
 	mutex_unlock(&parent->lock);
 

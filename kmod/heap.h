@@ -24,6 +24,9 @@
 #include "kmod/arena.h"
 #include "kmod/page_request.h"
 
+/* Huge pages that are broken beyond this many are left to the kernel. */
+#define MAX_BROKEN 64
+
 /* What the owner last showed in its mailbox, in bytes. */
 struct heap_claims {
 	u64 shelved_dirty;
@@ -69,6 +72,8 @@ struct heap {
 	u64 token_memcg;
 	u64 requests;
 	u64 dropped;			/* bytes */
+	unsigned int nr_broken;
+	unsigned long broken[MAX_BROKEN]; /* blocks with a huge page to free */
 	struct heap_claims claims;
 	struct charge charge;
 	struct arenas arenas;

@@ -166,6 +166,25 @@ static u64 next_part(const struct page_age *age, const struct free_span *span,
 	return kspan_run(first, end - first, KSPAN_DIRTY);
 }
 
+static void settle(struct page_age *age, const struct page_cache *cache,
+		   unsigned long pages)
+{
+	for (int i = 0; i < TICKS_PER_AGE; i++)
+		lower(&age->idle[i], pages);
+	lower(&age->due, pages);
+	age->due = min(age->due, droppable(cache, age->cause));
+}
+
+u64 page_age_evict_part(struct page_age *age, struct page_cache *cache,
+			struct free_span *span, unsigned long first,
+			unsigned long end)
+{
+	page_cache_carve(cache, span, first, end);
+	record_drop(age, end - first);
+	settle(age, cache, end - first);
+	return kspan_run(first, end - first, KSPAN_DIRTY);
+}
+
 u64 page_age_evict(struct page_age *age, struct page_cache *cache,
 		   unsigned long most)
 {
@@ -174,24 +193,21 @@ u64 page_age_evict(struct page_age *age, struct page_cache *cache,
 	unsigned long first = kspan_run_first(part), end = kspan_run_end(part);
 	unsigned long block = round_down(first, KSPAN_BLOCK_PAGES);
 	enum block_shape shape = shape_of(cache, block);
-	bool keep = (first | end) % age->grain ||
-		    (shape == BLOCK_DENSE && age->cause < DROP_PRESSURE);
 
-	page_cache_carve(cache, span, first, end);
-	if (keep) {
+	if ((first | end) % age->grain ||
+	    (shape == BLOCK_DENSE && age->cause < DROP_PRESSURE)) {
+		page_cache_carve(cache, span, first, end);
 		page_cache_put(cache, first, end, KSPAN_SPARED);
-	} else {
-		record_drop(age, end - first);
-		/* A block that is broken up shelters nothing any more. */
-		if (shape != BLOCK_BROKEN)
-			restate(cache, block, KSPAN_SPARED, KSPAN_DIRTY);
+		settle(age, cache, end - first);
+		return 0;
 	}
 
-	for (int i = 0; i < TICKS_PER_AGE; i++)
-		lower(&age->idle[i], end - first);
-	lower(&age->due, end - first);
-	age->due = min(age->due, droppable(cache, age->cause));
-	return keep ? 0 : part;
+	/* A block that is broken up shelters nothing any more. */
+	if (shape != BLOCK_BROKEN) {
+		restate(cache, block, KSPAN_SPARED, KSPAN_DIRTY);
+		span = page_cache_next(cache, first);
+	}
+	return page_age_evict_part(age, cache, span, first, end);
 }
 
 void page_age_refuse(struct page_age *age, struct page_cache *cache, u64 run)

@@ -94,7 +94,12 @@ unsigned long page_age_handed_out(struct page_age *age,
 u64 page_age_evict(struct page_age *age, struct page_cache *cache,
 		   unsigned long most);
 
-/* Puts back a run from page_age_evict() that could not be dropped. */
+/* The same for a given part of an unclean span, which need not be due. */
+u64 page_age_evict_part(struct page_age *age, struct page_cache *cache,
+			struct free_span *span, unsigned long first,
+			unsigned long end);
+
+/* Puts back an evicted run that could not be dropped. */
 void page_age_refuse(struct page_age *age, struct page_cache *cache, u64 run);
 
 #endif /* KSPAN_PAGE_AGE_H */

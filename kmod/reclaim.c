@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "kmod/compat.h"
+#include "kmod/drop.h"
 #include "kmod/lru.h"
 #include "kmod/params.h"
 #include "kmod/reclaim.h"
@@ -88,7 +89,7 @@ unsigned long reclaim_take(struct heap *heap, unsigned long pages,
 				 cause);
 	mutex_unlock(&heap->lock);
 
-	visit_drop(&visit);
+	drop_due(&visit);
 	end(&visit);
 	return pages;
 }
@@ -99,7 +100,8 @@ static bool needs_watching(const struct heap *heap)
 	unsigned long dirty = heap->pages.cache.pages[KSPAN_DIRTY];
 	unsigned long due = heap->pages.age.due;
 
-	return heap->demanding || (CAN_ZAP ? dirty || due : dirty > due);
+	return heap->demanding || heap->nr_broken ||
+	       (CAN_ZAP ? dirty || due : dirty > due);
 }
 
 /*
@@ -148,7 +150,7 @@ static void tick_heap(struct heap *heap, bool ageing)
 	if (!visiting)
 		return;
 
-	visit_drop(&visit);
+	drop_due(&visit);
 	lru_follow(heap, heap->mm, GFP_KERNEL | __GFP_NORETRY | __GFP_NOWARN);
 	if (!shelves_in_use)
 		try_to_rest(&visit);
@@ -225,7 +227,7 @@ static void catch_up(struct work_struct *work)
 		if (!begin(&visit, heap))
 			continue;
 		shelf_collect(&visit);
-		visit_drop(&visit);
+		drop_due(&visit);
 		end(&visit);
 	}
 	pass_end(&pass);

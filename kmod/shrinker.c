@@ -4,6 +4,7 @@
  * holder allocates, so it serves reclaim of every kind.
  */
 #include "kmod/compat.h"
+#include "kmod/drop.h"
 #include "kmod/lru.h"
 #include "kmod/params.h"
 #include "kmod/reclaim.h"
@@ -68,13 +69,17 @@ static unsigned long shrink_heap(struct heap *heap, unsigned long pages)
 	page_age_condemn(&heap->pages.age, &heap->pages.cache, pages,
 			 DROP_PRESSURE);
 	mutex_unlock(&heap->lock);
-	pages = visit_drop(&visit);
+	pages = drop_due(&visit);
 
 	mutex_lock(&heap->lock);
+	if (heap->nr_broken) {
+		reclaim_watch(heap);
+		visit.unfinished = true;
+	}
 	lru_review(heap);
 	mutex_unlock(&heap->lock);
 
-	/* After a fork it takes a fault to reach the shelf. */
+	/* It takes faults to free a huge page, or reach a shelf after fork. */
 	if (visit.unfinished || visit.cut_short)
 		reclaim_hurry(heap);
 	visit_end(&visit);

@@ -2,6 +2,7 @@
 #include <linux/sched/signal.h>
 #include <linux/uaccess.h>
 
+#include "kmod/drop.h"
 #include "kmod/process.h"
 #include "kmod/shelf.h"
 #include "kmod/trim.h"
@@ -30,7 +31,7 @@ static void trim_heap(struct heap *heap, struct kspan_trim *trim)
 					 ULONG_MAX, DROP_TRIM);
 			mutex_unlock(&heap->lock);
 		}
-		trim->dropped += pages_to_bytes(visit_drop(&visit));
+		trim->dropped += pages_to_bytes(drop_due(&visit));
 		visit_end(&visit);
 
 		was_due = due;

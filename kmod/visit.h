@@ -10,9 +10,6 @@
 #include "kmod/heap.h"
 #include "kmod/mailbox.h"
 
-/* The longest that one heap keeps a visitor from the others. */
-#define SLICE_MS	3
-
 enum visitor {
 	VISITOR_GENTLE,		/* neither faults nor waits for the mmap lock */
 	VISITOR_WORKER,		/* may fault */
@@ -24,7 +21,7 @@ enum visitor {
  * @heap: Its reference is the caller's.
  * @mailbox: The heap's, as it was at the start.
  * @unfinished: Something was out of reach that a later visit may get.
- * @cut_short: Pages are still due, and another visit can go straight on.
+ * @cut_short: There is more to drop, and another visit can go straight on.
  */
 struct visit {
 	struct heap *heap;
@@ -39,14 +36,5 @@ void visit_end(struct visit *visit);
 
 /* Locks a live heap with enough stock for one put or one eviction. */
 bool visit_lock_stocked(struct visit *visit);
-
-/* Drops pages that are due, until about @most are gone or @ms have passed. */
-unsigned long visit_drop_some(struct visit *visit, unsigned long most,
-			      unsigned int ms);
-
-static inline unsigned long visit_drop(struct visit *visit)
-{
-	return visit_drop_some(visit, ULONG_MAX, SLICE_MS);
-}
 
 #endif /* KSPAN_VISIT_H */

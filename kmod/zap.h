@@ -8,7 +8,17 @@
 /* Whether @vma is private, anonymous and writable, with nobody watching. */
 bool vma_is_ordinary(struct vm_area_struct *vma);
 
-/* Returns true if the whole range now reads as zero. */
-bool zap_range(struct mm_struct *mm, unsigned long start, unsigned long end);
+/* Whether it is also not locked. */
+bool vma_is_droppable(struct vm_area_struct *vma);
+
+enum zap_result {
+	ZAP_REFUSED,	/* some of the range may be as it was */
+	ZAP_DONE,	/* all of it reads as zero */
+	ZAP_BROKE_HUGE,	/* done, but see huge.h for the rest of its huge page */
+};
+
+/* The range is either whole blocks or part of one. */
+enum zap_result zap_range(struct mm_struct *mm, unsigned long start,
+			  unsigned long end);
 
 #endif /* KSPAN_ZAP_H */

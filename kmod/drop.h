@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Dropping the pages that are due, during a visit. */
+#ifndef KSPAN_DROP_H
+#define KSPAN_DROP_H
+
+#include "kmod/visit.h"
+
+/* The longest that one heap keeps a visitor from the others. */
+#define SLICE_MS	3
+
+/* Stops once about @most pages are gone or @ms have passed. Returns pages. */
+unsigned long drop_some(struct visit *visit, unsigned long most,
+			unsigned int ms);
+
+static inline unsigned long drop_due(struct visit *visit)
+{
+	return drop_some(visit, ULONG_MAX, SLICE_MS);
+}
+
+#endif /* KSPAN_DROP_H */
