@@ -65,6 +65,14 @@ static inline void mm_account_reclaimed_pages(unsigned long pages)
 #endif
 
 #if KERNEL_BEFORE(6, 13)
+#define alloc_small_folio(gfp, vma, address) \
+	vma_alloc_folio(gfp, 0, vma, address, false)
+#else
+#define alloc_small_folio(gfp, vma, address) \
+	vma_alloc_folio(gfp, 0, vma, address)
+#endif
+
+#if KERNEL_BEFORE(6, 13)
 #define LRU_WALKER(name, item, arg)					\
 	enum lru_status name(struct list_head *item,			\
 			     struct list_lru_one *list, spinlock_t *lock, \
@@ -130,7 +138,6 @@ static inline bool mm_is_intact(struct mm_struct *mm)
 /*
  * mm_owner() is some task that uses the address space, or NULL; it needs RCU.
  * memcg_serial() names a cgroup, and is never reused.
- * memcg_over_limit() is true only after a charge has been forced.
  */
 #ifdef CONFIG_MEMCG
 static inline struct task_struct *mm_owner(struct mm_struct *mm)
@@ -142,17 +149,6 @@ static inline u64 memcg_serial(struct mem_cgroup *memcg)
 {
 	return memcg ? memcg->css.serial_nr : 0;
 }
-
-static inline bool memcg_over_limit(struct mm_struct *mm)
-{
-	struct mem_cgroup *memcg = get_mem_cgroup_from_mm(mm);
-	struct page_counter *level = memcg ? &memcg->memory : NULL;
-
-	while (level && page_counter_read(level) <= READ_ONCE(level->max))
-		level = level->parent;
-	mem_cgroup_put(memcg);
-	return level;
-}
 #else
 static inline struct task_struct *mm_owner(struct mm_struct *mm)
 {
@@ -162,11 +158,6 @@ static inline struct task_struct *mm_owner(struct mm_struct *mm)
 static inline u64 memcg_serial(struct mem_cgroup *memcg)
 {
 	return 0;
-}
-
-static inline bool memcg_over_limit(struct mm_struct *mm)
-{
-	return false;
 }
 
 static inline struct mem_cgroup *mem_cgroup_from_task(struct task_struct *task)

@@ -57,6 +57,7 @@ void demand_help(struct heap *asker, unsigned long pages)
 		return;
 	if (heap != asker && !visit_begin(&visit, heap, VISITOR_GENTLE)) {
 		drop_some(&visit, pages, HELP_MS);
+		reclaim_hand_over(heap);
 		if (visit.cut_short)
 			set_laggard(heap);
 		visit_end(&visit);

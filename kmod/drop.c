@@ -19,13 +19,13 @@ static unsigned long drop_run(struct heap *heap, u64 run)
 	enum zap_result result;
 
 	result = zap_range(heap->mm, pages_to_bytes(first),
-			   pages_to_bytes(end));
+			   pages_to_bytes(end), heap->nr_broken < MAX_BROKEN);
 	if (result == ZAP_REFUSED) {
 		page_age_refuse(&pages->age, &pages->cache, run);
 		event_add(EVENT_SKIPPED, pages_to_bytes(end - first));
 		return 0;
 	}
-	if (result == ZAP_BROKE_HUGE && heap->nr_broken < MAX_BROKEN)
+	if (result == ZAP_BROKE_HUGE)
 		heap->broken[heap->nr_broken++] =
 			round_down(first, KSPAN_BLOCK_PAGES);
 
@@ -61,19 +61,21 @@ static unsigned long drop_part(struct heap *heap, struct free_span *span,
 		return drop_run(heap, page_age_evict_part(&pages->age,
 							  &pages->cache, span,
 							  first, end));
-	zap_range(heap->mm, pages_to_bytes(first), pages_to_bytes(end));
+	zap_range(heap->mm, pages_to_bytes(first), pages_to_bytes(end), false);
 	return 0;
 }
 
-static void copy_out(struct mm_struct *mm, unsigned long start,
+static bool copy_out(struct mm_struct *mm, unsigned long first,
 		     unsigned long end)
 {
-	for (; start < end; start += PAGE_SIZE) {
-		struct vm_area_struct *vma = vma_lookup(mm, start);
+	for (unsigned long address = pages_to_bytes(first);
+	     address < pages_to_bytes(end); address += PAGE_SIZE) {
+		struct vm_area_struct *vma = vma_lookup(mm, address);
 
-		if (vma_is_droppable(vma))
-			huge_copy_out(vma, start);
+		if (!vma_is_droppable(vma) || !huge_copy_out(vma, address))
+			return false;
 	}
+	return true;
 }
 
 /*
@@ -85,9 +87,6 @@ static unsigned long vacate(struct visit *visit, unsigned long page)
 	unsigned long end = page + KSPAN_BLOCK_PAGES, dropped = 0;
 	struct heap *heap = visit->heap;
 
-	if (!huge_may_copy(heap->mm))
-		return 0;
-
 	while (page < end && visit_lock_stocked(visit)) {
 		struct free_span *span = page_cache_next(&heap->pages.cache,
 							 page);
@@ -98,35 +97,40 @@ static unsigned long vacate(struct visit *visit, unsigned long page)
 			dropped += drop_part(heap, span, free, next);
 		heap_unlock(heap);
 
-		copy_out(heap->mm, pages_to_bytes(page), pages_to_bytes(free));
+		if (!copy_out(heap->mm, page, free))
+			break;
 		page = next;
 	}
 	event_add(EVENT_SPLIT, page == end);
 	return dropped;
 }
 
-/* Reclaim may hold any lock, and so must not take a fault. */
-static bool can_vacate(const struct heap *heap)
+static bool can_vacate(const struct visit *visit)
 {
-	/* A hint, unless the heap is locked. */
-	return data_race(heap->nr_broken) && !(current->flags & PF_MEMALLOC);
+	return visit->mailbox.may_fault && heap_peek_broken(visit->heap);
 }
 
-static bool has_work(const struct heap *heap)
+static bool has_work(const struct visit *visit)
 {
-	return CAN_ZAP && (heap_peek_due(heap) || can_vacate(heap));
+	return CAN_ZAP && (heap_peek_due(visit->heap) || can_vacate(visit));
 }
 
 /* Unlocks the heap. */
 static unsigned long step(struct visit *visit)
 {
 	struct heap *heap = visit->heap;
-	unsigned long dropped = heap->pages.age.due ? drop_next(heap) : 0;
-	bool vacating = can_vacate(heap);
-	unsigned long block = vacating ? heap->broken[--heap->nr_broken] : 0;
+	unsigned long dropped = 0;
 
+	if (can_vacate(visit)) {
+		unsigned long block = heap->broken[--heap->nr_broken];
+
+		heap_unlock(heap);
+		return vacate(visit, block);
+	}
+	if (heap->pages.age.due)
+		dropped = drop_next(heap);
 	heap_unlock(heap);
-	return vacating ? dropped + vacate(visit, block) : dropped;
+	return dropped;
 }
 
 unsigned long drop_some(struct visit *visit, unsigned long most,
@@ -136,11 +140,11 @@ unsigned long drop_some(struct visit *visit, unsigned long most,
 	struct heap *heap = visit->heap;
 	unsigned long dropped = 0;
 
-	while (has_work(heap) && visit_lock_stocked(visit)) {
+	while (has_work(visit) && visit_lock_stocked(visit)) {
 		dropped += step(visit);
 		if (dropped >= most || ktime_get() > deadline ||
 		    mmap_lock_is_contended(heap->mm)) {
-			visit->cut_short = has_work(heap);
+			visit->cut_short = has_work(visit);
 			break;
 		}
 		cond_resched();

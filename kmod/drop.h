@@ -8,7 +8,16 @@
 /* The longest that one heap keeps a visitor from the others. */
 #define SLICE_MS	3
 
-/* Stops once about @most pages are gone or @ms have passed. Returns pages. */
+/* Falls with each step of a drop, and rises only if more pages fall due. */
+static inline unsigned long drop_backlog(const struct heap *heap)
+{
+	return 2 * heap_peek_due(heap) + heap_peek_broken(heap);
+}
+
+/*
+ * Stops once about @most pages are gone or @ms have passed, and returns the
+ * pages. A gentle visitor leaves the huge pages that it breaks to the worker.
+ */
 unsigned long drop_some(struct visit *visit, unsigned long most,
 			unsigned int ms);
 

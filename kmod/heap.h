@@ -109,6 +109,12 @@ static inline unsigned long heap_peek_due(const struct heap *heap)
 	return data_race(heap->pages.age.due);
 }
 
+static inline unsigned int heap_peek_broken(const struct heap *heap)
+{
+	/* Likewise. */
+	return data_race(heap->nr_broken);
+}
+
 static inline struct heap *heap_get(struct heap *heap)
 {
 	refcount_inc(&heap->refs);

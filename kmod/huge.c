@@ -5,7 +5,7 @@
 #include "kmod/compat.h"
 #include "kmod/huge.h"
 
-/* Returns it counted. FOLL_FORCE sees through NUMA balancing's protection. */
+/* Returns it counted. 6.1 needs FOLL_FORCE where NUMA balancing has been. */
 static struct folio *huge_page_at(struct mm_struct *mm, unsigned long address)
 {
 	struct folio *folio;
@@ -73,27 +73,44 @@ struct folio *huge_protect(struct vm_area_struct *vma, unsigned long address)
 }
 
 /*
- * Copies are made without reclaim, which could end in an OOM kill just before
- * more than they take is freed. An owner who then holds on to the huge page
- * must not get far past its limit that way, nor into the machine's reserves.
+ * A fault that finds no memory ends in an OOM kill, and takes no flags to say
+ * otherwise. So get the page, at the owner's expense, in a way that can fail,
+ * and leave it free for the fault.
  */
-bool huge_may_copy(struct mm_struct *mm)
+static bool make_room(struct vm_area_struct *vma, unsigned long address)
 {
-	return si_mem_available() >= PTRS_PER_PTE && !memcg_over_limit(mm);
+	struct mem_cgroup *memcg = get_mem_cgroup_from_mm(vma->vm_mm);
+	struct mem_cgroup *outer = set_active_memcg(memcg);
+	struct folio *folio;
+
+	folio = alloc_small_folio(GFP_HIGHUSER_MOVABLE | __GFP_ACCOUNT |
+				  __GFP_NORETRY | __GFP_NOWARN, vma, address);
+	set_active_memcg(outer);
+	mem_cgroup_put(memcg);
+	if (folio)
+		folio_put(folio);
+	return folio;
 }
 
-void huge_copy_out(struct vm_area_struct *vma, unsigned long address)
+bool huge_copy_out(struct vm_area_struct *vma, unsigned long address)
 {
-	/* With no count of ours, the last page would be reused, not copied. */
-	struct folio *folio = huge_page_at(vma->vm_mm, address);
+	struct folio *folio;
 	unsigned int scope;
 
-	if (!folio)
-		return;
+	/* First, so that reclaim is free to split the huge page instead. */
+	if (!make_room(vma, address))
+		return false;
 
+	/* With no count of ours, 6.1 would reuse the last page, not copy it. */
+	folio = huge_page_at(vma->vm_mm, address);
+	if (!folio)
+		return true;
+
+	/* If another has taken the room, overdraw by this one page. */
 	scope = memalloc_noreclaim_save();
 	handle_mm_fault(vma, address, FAULT_FLAG_WRITE | FAULT_FLAG_REMOTE |
 			FAULT_FLAG_ALLOW_RETRY | FAULT_FLAG_RETRY_NOWAIT, NULL);
 	memalloc_noreclaim_restore(scope);
 	folio_put(folio);
+	return true;
 }

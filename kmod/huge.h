@@ -24,11 +24,11 @@
  */
 struct folio *huge_protect(struct vm_area_struct *vma, unsigned long address);
 
-/* Whether @mm can be lent the memory for copies of one huge page. */
-bool huge_may_copy(struct mm_struct *mm);
-
-/* Moves the page at @address out of the huge page that it is part of. */
-void huge_copy_out(struct vm_area_struct *vma, unsigned long address);
+/*
+ * Moves the page at @address out of the huge page that it is part of, if any.
+ * May reclaim. Returns false if the owner has no room for the copy.
+ */
+bool huge_copy_out(struct vm_area_struct *vma, unsigned long address);
 
 #else
 
@@ -38,14 +38,10 @@ static inline struct folio *huge_protect(struct vm_area_struct *vma,
 	return NULL;
 }
 
-static inline bool huge_may_copy(struct mm_struct *mm)
-{
-	return false;
-}
-
-static inline void huge_copy_out(struct vm_area_struct *vma,
+static inline bool huge_copy_out(struct vm_area_struct *vma,
 				 unsigned long address)
 {
+	return false;
 }
 
 #endif

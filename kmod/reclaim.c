@@ -41,6 +41,23 @@ void reclaim_hurry(struct heap *heap)
 			   msecs_to_jiffies(HURRY_MS));
 }
 
+static void hurry_at_once(struct heap *heap)
+{
+	WRITE_ONCE(heap->hurried, true);
+	mod_delayed_work(watch_queue, &catch_up_work, 0);
+}
+
+void reclaim_hand_over(struct heap *heap)
+{
+	if (!heap_peek_broken(heap))
+		return;
+
+	mutex_lock(&heap->lock);
+	reclaim_watch(heap);
+	mutex_unlock(&heap->lock);
+	hurry_at_once(heap);
+}
+
 static bool begin(struct visit *visit, struct heap *heap)
 {
 	int err;
@@ -54,10 +71,8 @@ static bool begin(struct visit *visit, struct heap *heap)
 
 static void end(struct visit *visit)
 {
-	if (visit->cut_short) {
-		WRITE_ONCE(visit->heap->hurried, true);
-		mod_delayed_work(watch_queue, &catch_up_work, 0);
-	}
+	if (visit->cut_short)
+		hurry_at_once(visit->heap);
 	visit_end(visit);
 }
 

@@ -72,14 +72,11 @@ static unsigned long shrink_heap(struct heap *heap, unsigned long pages)
 	pages = drop_due(&visit);
 
 	mutex_lock(&heap->lock);
-	if (heap->nr_broken) {
-		reclaim_watch(heap);
-		visit.unfinished = true;
-	}
 	lru_review(heap);
 	mutex_unlock(&heap->lock);
 
-	/* It takes faults to free a huge page, or reach a shelf after fork. */
+	reclaim_hand_over(heap);
+	/* After a fork it takes a fault to reach the shelf. */
 	if (visit.unfinished || visit.cut_short)
 		reclaim_hurry(heap);
 	visit_end(&visit);

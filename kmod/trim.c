@@ -17,14 +17,14 @@ static int may_signal(struct pid *pid)
 
 static void trim_heap(struct heap *heap, struct kspan_trim *trim)
 {
-	unsigned long due = ULONG_MAX, was_due;
+	unsigned long left = ULONG_MAX, was_left;
 	struct visit visit;
 
 	/* Each visit is short, so that the owner gets its mmap lock between. */
 	do {
 		if (visit_begin(&visit, heap, VISITOR_TRIM))
 			return;
-		if (due == ULONG_MAX) {
+		if (left == ULONG_MAX) {
 			shelf_collect(&visit);
 			mutex_lock(&heap->lock);
 			page_age_condemn(&heap->pages.age, &heap->pages.cache,
@@ -34,11 +34,11 @@ static void trim_heap(struct heap *heap, struct kspan_trim *trim)
 		trim->dropped += pages_to_bytes(drop_due(&visit));
 		visit_end(&visit);
 
-		was_due = due;
-		due = heap_peek_due(heap);
-	} while (due && due < was_due && !fatal_signal_pending(current));
+		was_left = left;
+		left = drop_backlog(heap);
+	} while (left && left < was_left && !fatal_signal_pending(current));
 
-	trim->due += pages_to_bytes(due);
+	trim->due += pages_to_bytes(heap_peek_due(heap));
 }
 
 static int trim_one(struct kspan_trim *trim)

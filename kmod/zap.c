@@ -22,9 +22,13 @@ bool vma_is_droppable(struct vm_area_struct *vma)
 }
 
 static enum zap_result zap_in_vma(struct vm_area_struct *vma,
-				  unsigned long start, unsigned long size)
+				  unsigned long start, unsigned long size,
+				  bool protect)
 {
-	struct folio *huge = size < PMD_SIZE ? huge_protect(vma, start) : NULL;
+	struct folio *huge = NULL;
+
+	if (protect && size < PMD_SIZE)
+		huge = huge_protect(vma, start);
 
 	/* Our count keeps a write from undoing the protection meanwhile. */
 	zap_vma_pages_at(vma, start, size);
@@ -35,7 +39,7 @@ static enum zap_result zap_in_vma(struct vm_area_struct *vma,
 }
 
 enum zap_result zap_range(struct mm_struct *mm, unsigned long start,
-			  unsigned long end)
+			  unsigned long end, bool protect)
 {
 	enum zap_result result = ZAP_DONE;
 
@@ -50,7 +54,8 @@ enum zap_result zap_range(struct mm_struct *mm, unsigned long start,
 
 		if (!vma_is_droppable(vma))
 			return ZAP_REFUSED;
-		result = zap_in_vma(vma, start, min(end, vma->vm_end) - start);
+		result = zap_in_vma(vma, start, min(end, vma->vm_end) - start,
+				    protect);
 		start = vma->vm_end;
 	}
 	return result;

@@ -14,11 +14,14 @@ bool vma_is_droppable(struct vm_area_struct *vma);
 enum zap_result {
 	ZAP_REFUSED,	/* some of the range may be as it was */
 	ZAP_DONE,	/* all of it reads as zero */
-	ZAP_BROKE_HUGE,	/* done, but see huge.h for the rest of its huge page */
+	ZAP_BROKE_HUGE,	/* done, and the rest of a huge page awaits copying */
 };
 
-/* The range is either whole blocks or part of one. */
+/*
+ * The range is either whole blocks or part of one. Only with @protect is a huge
+ * page that it breaks made ready for copying out, and reported.
+ */
 enum zap_result zap_range(struct mm_struct *mm, unsigned long start,
-			  unsigned long end);
+			  unsigned long end, bool protect);
 
 #endif /* KSPAN_ZAP_H */

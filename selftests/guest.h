@@ -10,6 +10,14 @@
 #define PARAMETER(name)	"/sys/module/kspan/parameters/" name
 #define CGROUP		"/sys/fs/cgroup/selftest"
 
+static inline long file_number(const char *path)
+{
+	char text[32];
+
+	read_file(path, text, sizeof(text));
+	return strtol(text, NULL, 10);
+}
+
 static inline long module_stat(const char *name)
 {
 	return file_field("/proc/kspan/stats", name);

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Actions that change the address space and the process under the module. */
+#include <linux/mman.h>
+
 #include "fuzz.h"
 
 #define GUARD_BYTES	(GUARD_PAGES * KSPAN_PAGE_SIZE)
@@ -165,7 +167,8 @@ FUZZ_ACTION(madvise, 10)
 	return !madvise(range.start, range.size,
 			PICK(fuzzer, MADV_DONTNEED, MADV_FREE, MADV_WILLNEED,
 			     MADV_HUGEPAGE, MADV_NOHUGEPAGE, MADV_DONTFORK,
-			     MADV_DOFORK, MADV_WIPEONFORK, MADV_PAGEOUT));
+			     MADV_DOFORK, MADV_WIPEONFORK, MADV_PAGEOUT,
+			     MADV_COLD, MADV_COLLAPSE));
 }
 
 /* Zeroes, so that a mailbox cannot come to hold a request by chance. */

@@ -175,6 +175,28 @@ FUZZ_ACTION(put, 200)
 	return send_request(fuzzer, &put);
 }
 
+/* By chance alone, a drop would seldom meet a huge page. */
+FUZZ_ACTION(put_part_of_huge_page, 6)
+{
+	__u64 first = WINDOW + WINDOW_PAGES - BLOCK * (1 + pick(fuzzer, 8));
+	__u64 block = kspan_run(first, BLOCK, 0), kept = pick(fuzzer, BLOCK);
+	struct kspan_request add = on_range(KSPAN_ADD, KSPAN_F_HELD, block);
+	static __thread __u64 part;
+
+	if (mmap(address_of(first), BLOCK * KSPAN_PAGE_SIZE,
+		 PROT_READ | PROT_WRITE,
+		 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED)
+		return false;
+	madvise(address_of(first), BLOCK * KSPAN_PAGE_SIZE, MADV_HUGEPAGE);
+	touch_pages(address_of(first), 1, 0);
+	if (!send_request(fuzzer, &add))
+		ask_for_runs(fuzzer, on_range(KSPAN_TAKE, 0, block));
+
+	part = kspan_run(first + kept, BLOCK - kept, KSPAN_DIRTY);
+	return send_request(fuzzer, &(struct kspan_request){
+		KSPAN_PUT, .runs = (uintptr_t)&part, .count = 1 });
+}
+
 FUZZ_ACTION(any_ioctl, 10)
 {
 	__u64 argument[32] = { 0 };

@@ -17,14 +17,6 @@
 	text_;							\
 })
 
-static inline long file_number(const char *path)
-{
-	char text[32];
-
-	read_file(path, text, sizeof(text));
-	return strtol(text, NULL, 10);
-}
-
 static inline void set_parameter(const char *name, const char *value)
 {
 	CHECK(write_file(FORMAT(PARAMETER("%s"), name), value));
