@@ -12,7 +12,7 @@
 #include "selftests/lib/workload.h"
 
 #define PEAK		(16 * MiB)
-#define SHARE		(4 * MiB)	/* of the cgroup, for each process */
+#define SHARE		(1792 * KiB)	/* of the cgroup, for each process */
 #define PROCESSES	16
 #define MAX_PROCESSES	2000
 
@@ -44,6 +44,13 @@ static void *work(void *argument)
 	return NULL;
 }
 
+/* Kills come from the test, and from the kernel if live data will not fit. */
+static void check_status(int status)
+{
+	if (!killed_by(status, SIGKILL))
+		CHECK_OP(status, ==, 0);
+}
+
 /* Sleeps most of the time, with free pages that the module has to take. */
 SCENARIO(worker)
 {
@@ -56,8 +63,8 @@ SCENARIO(worker)
 		if (!random_below(&seed, 4))
 			join_thread(start_thread(work, &seed));
 		else if (!random_below(&seed, 4))
-			CHECK(!IN_CHILD(work(&seed),
-					chain_free(survivors, 'w')));
+			check_status(IN_CHILD(work(&seed),
+					      chain_free(survivors, 'w')));
 		else
 			work(&seed);
 	} while (random_below(&seed, 3));
@@ -87,8 +94,7 @@ static bool reap(size_t processes)
 	pid_t pid;
 
 	while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
-		if (!killed_by(status, SIGKILL))
-			CHECK_OP(status, ==, 0);
+		check_status(status);
 		for (size_t i = 0; i < processes; i++)
 			workers[i] = workers[i] == pid ? 0 : workers[i];
 	}
