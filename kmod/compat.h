@@ -58,8 +58,12 @@ static inline void mm_account_reclaimed_pages(unsigned long pages)
 #endif
 
 #if KERNEL_BEFORE(6, 8)
-#define folio_try_share_anon_rmap_pmd(folio, page) \
-	page_try_share_anon_rmap(page)
+static inline int folio_try_share_anon_rmap_pmd(struct folio *folio,
+						struct page *page)
+{
+	return page_try_share_anon_rmap(page);
+}
+
 #define list_lru_add_obj list_lru_add
 #define list_lru_del_obj list_lru_del
 #endif

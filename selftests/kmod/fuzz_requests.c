@@ -178,10 +178,10 @@ FUZZ_ACTION(put, 200)
 /* By chance alone, a drop would seldom meet a huge page. */
 FUZZ_ACTION(put_part_of_huge_page, 6)
 {
+	static __thread __u64 part;
 	__u64 first = WINDOW + WINDOW_PAGES - BLOCK * (1 + pick(fuzzer, 8));
 	__u64 block = kspan_run(first, BLOCK, 0), kept = pick(fuzzer, BLOCK);
 	struct kspan_request add = on_range(KSPAN_ADD, KSPAN_F_HELD, block);
-	static __thread __u64 part;
 
 	if (mmap(address_of(first), BLOCK * KSPAN_PAGE_SIZE,
 		 PROT_READ | PROT_WRITE,

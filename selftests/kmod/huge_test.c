@@ -14,7 +14,7 @@
 #define PAGE		(4 * KiB)
 
 /* More than a cgroup's count can be off by, and less than a huge page. */
-#define SLACK		(long)(HUGE_BYTES * 3 / 4)
+#define SLACK		((long)HUGE_BYTES * 3 / 4)
 
 static struct client client;
 static char *huge;
@@ -214,9 +214,11 @@ static bool still_racing(void)
 
 static void *count_in_each_page(void *unused)
 {
-	for (char count = 'h'; still_racing(); count++)
+	unsigned char *counters = (void *)huge;
+
+	for (unsigned char count = 'h'; still_racing(); count++)
 		for (size_t at = 0; at < KEPT_BYTES; at += PAGE)
-			CHECK_OP((*OPAQUE(huge + at))++, ==, count);
+			CHECK_OP((*OPAQUE(counters + at))++, ==, count);
 	return NULL;
 }
 
