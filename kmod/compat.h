@@ -153,6 +153,11 @@ static inline u64 memcg_serial(struct mem_cgroup *memcg)
 {
 	return memcg ? memcg->css.serial_nr : 0;
 }
+
+static inline void memcg_forgive_high(void)
+{
+	current->memcg_nr_pages_over_high = 0;
+}
 #else
 static inline struct task_struct *mm_owner(struct mm_struct *mm)
 {
@@ -162,6 +167,10 @@ static inline struct task_struct *mm_owner(struct mm_struct *mm)
 static inline u64 memcg_serial(struct mem_cgroup *memcg)
 {
 	return 0;
+}
+
+static inline void memcg_forgive_high(void)
+{
 }
 
 static inline struct mem_cgroup *mem_cgroup_from_task(struct task_struct *task)

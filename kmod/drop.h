@@ -5,10 +5,10 @@
 
 #include "kmod/visit.h"
 
-/* The longest that one heap keeps a visitor from the others. */
+/* After this long with one heap, a visitor takes no further step. */
 #define SLICE_MS	3
 
-/* Falls with each step of a drop, and rises only if more pages fall due. */
+/* Falls with each step of a drop, unless the owner adds to it. */
 static inline unsigned long drop_backlog(const struct heap *heap)
 {
 	return 2 * heap_peek_due(heap) + heap_peek_broken(heap);

@@ -3,6 +3,7 @@
 #include <linux/sched/mm.h>
 
 #include "kmod/compat.h"
+#include "kmod/expense.h"
 #include "kmod/huge.h"
 
 /* Returns it counted. 6.1 needs FOLL_FORCE where NUMA balancing has been. */
@@ -79,14 +80,12 @@ struct folio *huge_protect(struct vm_area_struct *vma, unsigned long address)
  */
 static bool make_room(struct vm_area_struct *vma, unsigned long address)
 {
-	struct mem_cgroup *memcg = get_mem_cgroup_from_mm(vma->vm_mm);
-	struct mem_cgroup *outer = set_active_memcg(memcg);
+	struct expense expense = expense_begin(vma->vm_mm);
 	struct folio *folio;
 
 	folio = alloc_small_folio(GFP_HIGHUSER_MOVABLE | __GFP_ACCOUNT |
 				  __GFP_NORETRY | __GFP_NOWARN, vma, address);
-	set_active_memcg(outer);
-	mem_cgroup_put(memcg);
+	expense_end(expense);
 	if (folio)
 		folio_put(folio);
 	return folio;
@@ -106,7 +105,7 @@ bool huge_copy_out(struct vm_area_struct *vma, unsigned long address)
 	if (!folio)
 		return true;
 
-	/* If another has taken the room, overdraw by this one page. */
+	/* If another has taken the room, overdraw: the next call then fails. */
 	scope = memalloc_noreclaim_save();
 	handle_mm_fault(vma, address, FAULT_FLAG_WRITE | FAULT_FLAG_REMOTE |
 			FAULT_FLAG_ALLOW_RETRY | FAULT_FLAG_RETRY_NOWAIT, NULL);

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <linux/sched/mm.h>
-
 #include "kmod/compat.h"
+#include "kmod/expense.h"
 #include "kmod/lru.h"
 
 struct list_lru heap_lru;
@@ -39,19 +38,17 @@ static bool token_is_current(struct heap *heap, struct mm_struct *mm)
 
 int lru_follow(struct heap *heap, struct mm_struct *mm, gfp_t gfp)
 {
-	struct mem_cgroup *memcg, *outer;
 	struct lru_token *token;
+	struct expense expense;
 	u64 serial;
 
 	if (likely(token_is_current(heap, mm)))
 		return 0;
 
-	memcg = get_mem_cgroup_from_mm(mm);
-	serial = memcg_serial(memcg);
-	outer = set_active_memcg(memcg);
+	expense = expense_begin(mm);
+	serial = memcg_serial(expense.memcg);
 	token = kmem_cache_alloc_lru(token_slab, &heap_lru, gfp);
-	set_active_memcg(outer);
-	mem_cgroup_put(memcg);
+	expense_end(expense);
 	if (!token)
 		return -ENOMEM;
 

@@ -11,7 +11,7 @@ void reclaim_watch(struct heap *heap);
 /* Has the worker visit a watched heap well before the next tick. */
 void reclaim_hurry(struct heap *heap);
 
-/* After a gentle visit: has the worker free the huge pages that it broke. */
+/* Has the worker free the huge pages that another visitor left broken. */
 void reclaim_hand_over(struct heap *heap);
 
 /* Takes up to @pages of surplus; returns how many. For the worker only. */

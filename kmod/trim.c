@@ -4,6 +4,7 @@
 
 #include "kmod/drop.h"
 #include "kmod/process.h"
+#include "kmod/reclaim.h"
 #include "kmod/shelf.h"
 #include "kmod/trim.h"
 
@@ -23,7 +24,7 @@ static void trim_heap(struct heap *heap, struct kspan_trim *trim)
 	/* Each visit is short, so that the owner gets its mmap lock between. */
 	do {
 		if (visit_begin(&visit, heap, VISITOR_TRIM))
-			return;
+			break;
 		if (left == ULONG_MAX) {
 			shelf_collect(&visit);
 			mutex_lock(&heap->lock);
@@ -38,6 +39,7 @@ static void trim_heap(struct heap *heap, struct kspan_trim *trim)
 		left = drop_backlog(heap);
 	} while (left && left < was_left && !fatal_signal_pending(current));
 
+	reclaim_hand_over(heap);
 	trim->due += pages_to_bytes(heap_peek_due(heap));
 }
 

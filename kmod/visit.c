@@ -2,6 +2,7 @@
 #include <linux/sched/mm.h>
 
 #include "kmod/compat.h"
+#include "kmod/expense.h"
 #include "kmod/visit.h"
 
 /* A heap at its limit on kernel memory must still give its pages back. */
@@ -52,14 +53,12 @@ void visit_end(struct visit *visit)
 /* At the owner's expense, but never at the price of an OOM kill. */
 static int restock(struct visit *visit)
 {
-	struct mem_cgroup *memcg = get_mem_cgroup_from_mm(visit->heap->mm);
-	struct mem_cgroup *outer = set_active_memcg(memcg);
+	struct expense expense = expense_begin(visit->heap->mm);
 	gfp_t gfp = visit->mailbox.may_fault ? GFP_KERNEL | __GFP_NORETRY :
 					       GFP_NOWAIT;
 	int err = heap_restock(visit->heap, gfp | __GFP_NOWARN, KMEM_HEADROOM);
 
-	set_active_memcg(outer);
-	mem_cgroup_put(memcg);
+	expense_end(expense);
 	return err;
 }
 

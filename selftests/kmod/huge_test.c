@@ -54,15 +54,24 @@ static bool collapse(void)
 	return !madvise(huge, HUGE_BYTES, MADV_COLLAPSE);
 }
 
-static void put_the_rest(void)
+static void start_with_huge_page(void)
 {
-	CHECK(!PUT(&client, run_at(&client, KEPT_PAGES, BLOCK - KEPT_PAGES,
-				   KSPAN_DIRTY)));
+	client_open(&client, BY_IOCTL);
+	client_add_arena(&client);
+	huge = address_of(client.base);
+	CHECK(EVENTUALLY(20, collapse()));
+	memset(huge, 'h', HUGE_BYTES);
+}
+
+static void put_all_but(__u64 pages)
+{
+	CHECK(!PUT(&client,
+		   run_at(&client, pages, BLOCK - pages, KSPAN_DIRTY)));
 }
 
 static void drop_the_rest(void)
 {
-	put_the_rest();
+	put_all_but(KEPT_PAGES);
 	trim_self();
 }
 
@@ -79,11 +88,7 @@ FIXTURE_SETUP(huge)
 	self->reclaim = knob_turn(PARAMETER("reclaim"), "N");
 	self->age = knob_turn(PARAMETER("age_ms"), "3600000");
 	cgroup_enter();
-	client_open(&client, BY_IOCTL);
-	client_add_arena(&client);
-	huge = address_of(client.base);
-	ASSERT_TRUE(EVENTUALLY(20, collapse()));
-	memset(huge, 'h', HUGE_BYTES);
+	start_with_huge_page();
 }
 
 /* However a test ends, no huge page is left charged to its cgroup. */
@@ -139,7 +144,7 @@ TEST_F(huge, is_freed_after_the_shrinker_broke_it)
 {
 	long before = anon_charge(), splits = module_stat("huge_splits");
 
-	put_the_rest();
+	put_all_but(KEPT_PAGES);
 	ASSERT_TRUE(write_file(PARAMETER("reclaim"), "Y"));
 	while (!module_stat("released"))
 		write_file(CGROUP "/memory.reclaim", "4K");
@@ -152,8 +157,7 @@ TEST_F(huge, is_freed_in_a_full_cgroup)
 {
 	char limit[24];
 
-	ASSERT_EQ(0, PUT(&client, run_at(&client, BLOCK * 3 / 4, BLOCK / 4,
-					 KSPAN_DIRTY)));
+	put_all_but(BLOCK * 3 / 4);
 	snprintf(limit, sizeof(limit), "%ld",
 		 file_number(CGROUP "/memory.current") + 256 * KiB);
 	ASSERT_TRUE(write_file(CGROUP "/memory.max", limit));
@@ -161,6 +165,25 @@ TEST_F(huge, is_freed_in_a_full_cgroup)
 	EXPECT_FALSE(is_in_huge_page(huge + HUGE_BYTES * 3 / 4 - 1));
 	EXPECT_TRUE(all_bytes_are(huge, HUGE_BYTES * 3 / 4, 'h'));
 	EXPECT_EQ(0, file_field(CGROUP "/memory.events", "oom"));
+}
+
+/* A throttled worker would hold up reclaim for every other user. */
+TEST_F(huge, is_freed_unthrottled_above_memory_high)
+{
+	long splits = module_stat("huge_splits");
+	pid_t owner;
+
+	ASSERT_TRUE(write_file("/sys/fs/cgroup/cgroup.procs", "0"));
+	owner = SPAWN(cgroup_enter(), start_with_huge_page(),
+		      put_all_but(BLOCK * 3 / 4), raise(SIGSTOP));
+	ASSERT_EQ(owner, waitpid(owner, NULL, WUNTRACED));
+	ASSERT_TRUE(write_file(CGROUP "/memory.high", "1M"));
+	ASSERT_TRUE(write_file(PARAMETER("age_ms"), "10"));
+	ASSERT_TRUE(write_file(PARAMETER("reclaim"), "Y"));
+	EXPECT_TRUE(EVENTUALLY(20, module_stat("huge_splits") > splits));
+	EXPECT_EQ(0, file_field(CGROUP "/memory.events", "high"));
+	kill(owner, SIGKILL);
+	wait_for(owner);
 }
 
 TEST_F(huge, is_not_copied_while_a_child_shares_it)
