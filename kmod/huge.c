@@ -86,8 +86,9 @@ static bool make_room(struct vm_area_struct *vma, unsigned long address)
 	folio = alloc_small_folio(GFP_HIGHUSER_MOVABLE | __GFP_ACCOUNT |
 				  __GFP_NORETRY | __GFP_NOWARN, vma, address);
 	expense_end(expense);
+	/* Unlike a put, this leaves the charge in the CPU's stock. */
 	if (folio)
-		folio_put(folio);
+		__free_page(&folio->page);
 	return folio;
 }
 
