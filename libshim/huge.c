@@ -126,10 +126,10 @@ bool huge_advised(unsigned long page)
 
 u64 huge_mark(u64 run)
 {
-	u64 marked = mark_resident(run);
-
-	return marked != run && huge_advised(kspan_run_end(run) - 1) ? marked :
-								       run;
+	if (kspan_run_state(run) != KSPAN_CLEAN ||
+	    !huge_advised(kspan_run_end(run) - 1))
+		return run;
+	return mark_resident(run);
 }
 
 void huge_withdraw(unsigned long first, unsigned long end)

@@ -44,8 +44,7 @@ static inline bool module_is_idle(void)
 	for (size_t i = 0; i < LENGTH(names); i++)
 		if (text_field(text, names[i]))
 			return false;
-	read_file("/sys/module/kspan/refcnt", text, sizeof(text));
-	return !atoi(text);
+	return !file_number("/sys/module/kspan/refcnt");
 }
 
 /* A file of the kernel's that a test has changed, and what it held before. */

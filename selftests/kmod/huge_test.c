@@ -7,6 +7,7 @@
 #include "client.h"
 #include "selftests/harness.h"
 #include "selftests/lib/workload.h"
+#include "selftests/module/rig.h"
 
 #define HUGE_BYTES	(BLOCK * KSPAN_PAGE_SIZE)
 #define KEPT_PAGES	8UL
@@ -86,7 +87,7 @@ FIXTURE_SETUP(huge)
 	if (!module_zaps())
 		SKIP(return, "the module cannot drop pages");
 	self->reclaim = knob_turn(PARAMETER("reclaim"), "N");
-	self->age = knob_turn(PARAMETER("age_ms"), "3600000");
+	self->age = knob_turn(PARAMETER("age_ms"), NEVER_COLD);
 	cgroup_enter();
 	start_with_huge_page();
 }
@@ -145,7 +146,7 @@ TEST_F(huge, is_freed_after_the_shrinker_broke_it)
 	long before = anon_charge(), splits = module_stat("huge_splits");
 
 	put_all_but(KEPT_PAGES);
-	ASSERT_TRUE(write_file(PARAMETER("reclaim"), "Y"));
+	set_parameter("reclaim", "Y");
 	while (!module_stat("released"))
 		write_file(CGROUP "/memory.reclaim", "4K");
 	EXPECT_TRUE(EVENTUALLY(10, module_stat("huge_splits") > splits));
@@ -155,12 +156,8 @@ TEST_F(huge, is_freed_after_the_shrinker_broke_it)
 /* There is no room for copies, so making room has the kernel split it. */
 TEST_F(huge, is_freed_in_a_full_cgroup)
 {
-	char limit[24];
-
 	put_all_but(BLOCK * 3 / 4);
-	snprintf(limit, sizeof(limit), "%ld",
-		 file_number(CGROUP "/memory.current") + 256 * KiB);
-	ASSERT_TRUE(write_file(CGROUP "/memory.max", limit));
+	cgroup_create(file_number(CGROUP "/memory.current") + 256 * KiB);
 	trim_self();
 	EXPECT_FALSE(is_in_huge_page(huge + HUGE_BYTES * 3 / 4 - 1));
 	EXPECT_TRUE(all_bytes_are(huge, HUGE_BYTES * 3 / 4, 'h'));
@@ -173,13 +170,12 @@ TEST_F(huge, is_freed_unthrottled_above_memory_high)
 	long splits = module_stat("huge_splits");
 	pid_t owner;
 
-	ASSERT_TRUE(write_file("/sys/fs/cgroup/cgroup.procs", "0"));
-	owner = SPAWN(cgroup_enter(), start_with_huge_page(),
-		      put_all_but(BLOCK * 3 / 4), raise(SIGSTOP));
-	ASSERT_EQ(owner, waitpid(owner, NULL, WUNTRACED));
+	ASSERT_TRUE(move_to("/sys/fs/cgroup", getpid()));
+	owner = SPAWN_STOPPED(cgroup_enter(), start_with_huge_page(),
+			      put_all_but(BLOCK * 3 / 4));
 	ASSERT_TRUE(write_file(CGROUP "/memory.high", "1M"));
-	ASSERT_TRUE(write_file(PARAMETER("age_ms"), "10"));
-	ASSERT_TRUE(write_file(PARAMETER("reclaim"), "Y"));
+	set_parameter("age_ms", "10");
+	set_parameter("reclaim", "Y");
 	EXPECT_TRUE(EVENTUALLY(20, module_stat("huge_splits") > splits));
 	EXPECT_EQ(0, file_field(CGROUP "/memory.events", "high"));
 	kill(owner, SIGKILL);
