@@ -58,10 +58,13 @@ bool parking_park(struct parking *parking, struct span *span)
 		return false;
 	}
 
+	/* Withdrawing the advice is a system call: span_destroy() makes it. */
+	if (huge_advised(first) || huge_advised(end - 1))
+		return false;
+
 	span->slot = pop_spare(parking, lot);
 	hlist_add_head(&span->link, &parking->spans);
 	counter_add(&lot->pages, end - first);
-	huge_withdraw_edges(first, end);
 	shelf_exchange(span->shard, span->slot,
 		       kspan_run(first, end - first, KSPAN_DIRTY));
 	return true;
