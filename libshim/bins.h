@@ -23,12 +23,6 @@ struct stacks {
 	void **top[NR_CLASSES];
 	void **bottom[NR_CLASSES];
 	void **limit[NR_CLASSES];
-
-	/* The profiler's; all zero while the thread takes no samples. */
-	struct sampler {
-		u32 countdown;	/* which byte from here is the next sample */
-		u32 rest;	/* of that byte's window */
-	} samplers[NR_CLASSES];
 };
 
 static inline bool stacks_pop(struct stacks *stacks, unsigned long class,

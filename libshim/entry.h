@@ -33,7 +33,7 @@ static inline void *malloc_fast(size_t size)
 /* NULL, large blocks and other allocators' all find a stack that is full. */
 static inline void free_fast(void *block)
 {
-	if (likely(stacks_push(my_stacks, page_class(block), block)))
+	if (likely(stacks_push(free_stacks, page_class(block), block)))
 		return;
 	if (block)
 		free_slow(block);

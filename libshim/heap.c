@@ -28,8 +28,7 @@ static noinline void start(void)
 	mailbox->ledger.limit = settings()->limit;
 	backend_init(settings()->backend);
 	huge_init();
-	if (!settings()->check)
-		threads_init();
+	threads_init(settings()->check);
 }
 
 void heap_init(void)
@@ -49,7 +48,7 @@ static void *try_alloc(size_t size, size_t align, bool zero)
 		return large_alloc(cache ? cache->shard : 0, size, align, zero);
 
 	class = size_class_of(round_up(max(size, 1), align));
-	if (!stacks_pop(my_stacks, class, &block))
+	if (!cache || !stacks_pop(&cache->stacks, class, &block))
 		block = threads_refill(cache, class);
 	return block && zero ? memset(block, 0, size) : block;
 }
@@ -127,7 +126,7 @@ void heap_free(void *block)
 	if (class < FIRST_CLASS) {
 		require_large(block);
 		large_free(block);
-	} else if (!stacks_push(my_stacks, class, block)) {
+	} else if (!stacks_push(free_stacks, class, block)) {
 		threads_spill(class, block);
 	}
 }

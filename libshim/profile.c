@@ -9,15 +9,19 @@
 
 #include "heap.h"
 #include "large.h"
+#include "meta.h"
 #include "page_table.h"
 #include "profile.h"
 #include "profile_table.h"
 #include "profile_trace.h"
 #include "settings.h"
 
-bool profile_started;
+#define SAMPLERS_CHAINS 256
 
-static size_t sampling_rate;		/* 0 while stopped */
+bool profile_started;
+__thread struct samplers *my_samplers;
+
+static size_t sampling_rate = KSPAN_PROFILE_RATE_DEFAULT;
 static unsigned long random_state;
 static __thread bool tracing;		/* the unwinder may allocate */
 
@@ -55,11 +59,42 @@ static unsigned int samples_within(struct sampler *sampler, size_t size,
 	return samples;
 }
 
-static void divert_thread(struct stacks *to)
+/* Only the thread that has a number adds it, and nothing is ever removed. */
+static struct samplers *samplers_of(unsigned int number)
 {
-	if (my_stacks != &no_stacks)
-		memset(my_stacks->samplers, 0, sizeof(my_stacks->samplers));
-	alloc_stacks = to;
+	static struct samplers *chains[SAMPLERS_CHAINS] __sparse;
+	struct samplers **head = &chains[number % SAMPLERS_CHAINS];
+	struct samplers *first = __atomic_load_n(head, __ATOMIC_ACQUIRE), *new;
+
+	for (struct samplers *at = first; at; at = at->chain)
+		if (at->number == number)
+			return at;
+
+	new = meta_alloc(sizeof(*new));
+	if (!new)
+		return NULL;
+	new->number = number;
+	new->chain = first;
+	while (!__atomic_compare_exchange_n(head, &new->chain, new, false,
+					    __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+		;
+	return new;
+}
+
+/* The caller's samplers, set to @rate; or NULL if it has no cache. */
+static struct samplers *samplers_at(size_t rate)
+{
+	struct thread_cache *cache = my_cache();
+
+	if (!cache)
+		return NULL;
+	if (!my_samplers)
+		my_samplers = samplers_of(cache->number);
+	if (my_samplers && my_samplers->rate != rate) {
+		memset(my_samplers->by_class, 0, sizeof(my_samplers->by_class));
+		my_samplers->rate = rate;
+	}
+	return my_samplers;
 }
 
 /* Counts a block. Returns how many blocks it stands for; mostly none. */
@@ -67,24 +102,18 @@ static double weigh(size_t size)
 {
 	size_t rate = READ_ONCE(sampling_rate), samples;
 	struct sampler passing = { 0 }, *sampler = &passing;
+	struct samplers *samplers;
 
-	/* This also ends any other reason for a diversion. */
-	my_cache();
-	if (!rate) {
-		if (alloc_stacks != my_stacks)
-			divert_thread(my_stacks);
-		return 0;
-	}
-	alloc_stacks = &no_stacks;
-	if (tracing)
+	if (!threads_are_sampling() || tracing)
 		return 0;
 	/* No countdown is so long, so there is no need to estimate. */
 	if (size >= 2 * rate)
 		return 1;
 
-	if (my_stacks != &no_stacks)
-		sampler = &my_stacks->samplers[size > SIZE_CLASS_MAX ?
-					       CLASS_LARGE : size_class_of(size)];
+	samplers = samplers_at(rate);
+	if (samplers)
+		sampler = &samplers->by_class[size > SIZE_CLASS_MAX ?
+					      CLASS_LARGE : size_class_of(size)];
 	samples = samples_within(sampler, size, rate);
 	return samples ? (double)(samples * rate) / (double)size : 0;
 }
@@ -195,11 +224,14 @@ int kspan_profile_start(size_t rate)
 	counter_add(&random_state, (long)coarse_clock_ms());
 	WRITE_ONCE(profile_started, true);
 	WRITE_ONCE(sampling_rate, rate);
-	divert_thread(&no_stacks);
+	threads_set_sampling(true);
+	/* The caller joins in at once. */
+	samplers_at(rate);
 	return 0;
 }
 
 void kspan_profile_stop(void)
 {
-	WRITE_ONCE(sampling_rate, 0);
+	if (threads_are_sampling())
+		threads_set_sampling(false);
 }

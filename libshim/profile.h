@@ -9,6 +9,28 @@
 
 #include "threads.h"
 
+struct sampler {
+	u32 countdown;	/* which byte from here is the next sample */
+	u32 rest;	/* of that byte's window */
+};
+
+/**
+ * struct samplers - of one thread, and then of the next to get its number
+ * @chain: In the hash table.
+ * @number: That of the thread's cache.
+ * @rate: The length of their windows.
+ * @by_class: All zero before its first window.
+ */
+struct samplers {
+	struct samplers *chain;
+	unsigned int number;
+	size_t rate;
+	struct sampler by_class[NR_CLASSES];
+};
+
+/* NULL until the thread first samples, and stale once it has exited. */
+extern __thread struct samplers *my_samplers;
+
 #pragma GCC visibility push(hidden)
 /* Set for good by the first start, as samples outlive a stop. */
 extern bool profile_started;
@@ -25,14 +47,13 @@ static inline bool profile_engaged(void)
  */
 static inline bool profile_alloc_cached(size_t size, size_t room, void **block)
 {
-	struct stacks *stacks = my_stacks;
 	struct sampler *sampler;
 
-	if (room > SIZE_CLASS_MAX)
+	if (my_mode != THREAD_SAMPLING || !my_samplers || room > SIZE_CLASS_MAX)
 		return false;
-	sampler = &stacks->samplers[size_class_of(size)];
+	sampler = &my_samplers->by_class[size_class_of(size)];
 	if (size >= sampler->countdown ||
-	    !stacks_pop(stacks, size_class_of(room), block))
+	    !stacks_pop(free_stacks, size_class_of(room), block))
 		return false;
 	sampler->countdown -= size;
 	return true;

@@ -25,6 +25,14 @@ const char *kspan_backend_name(void)
 	return backend_name(kspan_backend());
 }
 
+static void count_cached(const struct thread_cache *cache, void *by_class)
+{
+	size_t *bytes = by_class;
+
+	for_each_class(class)
+		bytes[class] += bin_bytes(cache, class);
+}
+
 static struct kspan_class_stats class_stats(unsigned int class,
 					    size_t in_threads)
 {
@@ -50,7 +58,7 @@ int kspan_get_class_stats(unsigned int index, struct kspan_class_stats *stats)
 		return -1;
 
 	heap_init();
-	threads_count_cached(in_threads);
+	threads_each_cache(count_cached, in_threads);
 	*stats = class_stats(FIRST_CLASS + index,
 			     in_threads[FIRST_CLASS + index]);
 	return 0;
@@ -66,7 +74,7 @@ void kspan_get_stats(struct kspan_stats *stats)
 	central_clear_parking();
 	shelf_deliver_all();
 	backend_query();
-	threads_count_cached(in_threads);
+	threads_each_cache(count_cached, in_threads);
 	for_each_class(class)
 		cached += class_stats(class, in_threads[class]).cached;
 

@@ -5,6 +5,7 @@
 #include "meta.h"
 #include "os.h"
 #include "threads.h"
+#include "tick.h"
 #include "tide.h"
 
 /* Caches of this much room in all are kept warm for threads to come. */
@@ -19,8 +20,8 @@
  * mutex, and new threads look for one whose owner has died.
  *
  * A thread that is only freeing may be about to sleep, and each block in its
- * cache can pin a page. So it sets @offered, which lets others empty the cache
- * under @lock, and diverts its next allocation to the slow path.
+ * cache can pin a page. So it goes into THREAD_OFFERED, which @offered shows to
+ * others, who then empty the cache under @lock. A spare cache is offered too.
  */
 struct thread {
 	struct thread_cache cache;
@@ -41,13 +42,15 @@ static struct {
 	struct meta_pool pool;
 	pthread_key_t key;
 	bool ready;
+	enum thread_mode usual_mode;	/* caching, sampling or checking */
+	unsigned long harvested_in;	/* see harvest_if_due() */
 } threads;
 
-struct stacks no_stacks __sparse;
+static struct stacks no_stacks __sparse;
 
-__thread struct stacks *my_stacks = &no_stacks;
+__thread enum thread_mode my_mode;
+__thread struct stacks *free_stacks = &no_stacks;
 __thread struct stacks *alloc_stacks = &no_stacks;
-static __thread bool exiting;
 
 static struct thread *thread_of(struct list_head *link)
 {
@@ -56,8 +59,8 @@ static struct thread *thread_of(struct list_head *link)
 
 static struct thread *me(void)
 {
-	return my_stacks == &no_stacks ? NULL :
-		container_of(my_stacks, struct thread, cache.stacks);
+	return free_stacks == &no_stacks ? NULL :
+		container_of(free_stacks, struct thread, cache.stacks);
 }
 
 static void hold_alive(struct thread *thread)
@@ -85,6 +88,19 @@ static void take_back(struct thread *thread)
 	if (thread->harvested)
 		bins_resume(&thread->cache);
 	thread->harvested = false;
+}
+
+/* @thread is the caller's cache from here on, or NULL in a mode without one. */
+static void set_mode(enum thread_mode mode, struct thread *thread)
+{
+	if (mode == THREAD_OFFERED)
+		offer(thread);
+	else if (thread && READ_ONCE(thread->offered))
+		take_back(thread);
+
+	my_mode = mode;
+	free_stacks = thread ? &thread->cache.stacks : &no_stacks;
+	alloc_stacks = mode == THREAD_CACHING ? free_stacks : &no_stacks;
 }
 
 static void destroy(struct thread *thread)
@@ -131,20 +147,28 @@ static struct thread *pop_spare_locked(void)
 	return spare;
 }
 
-/* Later destructors go straight to the central cache. */
 static void on_thread_exit(void *thread)
 {
-	my_stacks = &no_stacks;
-	alloc_stacks = my_stacks;
-	exiting = true;
+	set_mode(THREAD_EXITED, NULL);
 	retire(thread);
 }
 
-void threads_init(void)
+void threads_init(bool checking)
 {
 	INIT_LIST_HEAD(&threads.list);
 	INIT_LIST_HEAD(&threads.spares);
+	threads.usual_mode = checking ? THREAD_CHECKING : THREAD_CACHING;
 	threads.ready = !pthread_key_create(&threads.key, on_thread_exit);
+}
+
+void threads_set_sampling(bool on)
+{
+	WRITE_ONCE(threads.usual_mode, on ? THREAD_SAMPLING : THREAD_CACHING);
+}
+
+bool threads_are_sampling(void)
+{
+	return READ_ONCE(threads.usual_mode) == THREAD_SAMPLING;
 }
 
 /* Looks at two threads for each new one, so the dead cannot pile up. */
@@ -182,12 +206,12 @@ static struct thread *new_thread_locked(void)
 	return thread;
 }
 
-static noinline struct thread_cache *make_cache(void)
+static void make_cache(enum thread_mode mode)
 {
 	struct thread *thread, *dead;
 
-	if (exiting || !threads.ready)
-		return NULL;
+	if (!threads.ready)
+		return;
 
 	lock_acquire(&threads.lock);
 	dead = find_dead_locked();
@@ -201,27 +225,28 @@ static noinline struct thread_cache *make_cache(void)
 	if (dead)
 		retire(dead);
 	if (!thread)
-		return NULL;
+		return;
 
-	take_back(thread);
 	/* In this order, for pthread_setspecific() may allocate. */
-	my_stacks = &thread->cache.stacks;
-	alloc_stacks = my_stacks;
+	set_mode(mode, thread);
 	pthread_setspecific(threads.key, thread);
-	return &thread->cache;
+}
+
+static noinline void enter_usual_mode(void)
+{
+	enum thread_mode usual = READ_ONCE(threads.usual_mode);
+
+	if (my_mode == THREAD_NEW && usual != THREAD_CHECKING)
+		make_cache(usual);
+	if (me() || usual == THREAD_CHECKING)
+		set_mode(usual, me());
 }
 
 struct thread_cache *my_cache(void)
 {
-	struct thread *thread = me();
-
-	if (unlikely(!thread))
-		return make_cache();
-	if (unlikely(READ_ONCE(thread->offered))) {
-		take_back(thread);
-		alloc_stacks = my_stacks;
-	}
-	return &thread->cache;
+	if (unlikely(my_mode != READ_ONCE(threads.usual_mode)))
+		enter_usual_mode();
+	return me() ? &me()->cache : NULL;
 }
 
 static unsigned int harvest_list(struct list_head *list)
@@ -247,7 +272,7 @@ void threads_harvest(void)
 {
 	unsigned int shards;
 
-	if (!threads.ready || __libc_single_threaded)
+	if (__libc_single_threaded)
 		return;
 
 	lock_acquire(&threads.lock);
@@ -257,12 +282,22 @@ void threads_harvest(void)
 	tide_sweep(shards, true);
 }
 
+/* Once after each tick and each ebb. Both counts only rise. */
+static void harvest_if_due(void)
+{
+	unsigned long epoch = tick_count() + tide_ebb_count();
+
+	if (unlikely(epoch != READ_ONCE(threads.harvested_in)) &&
+	    __atomic_exchange_n(&threads.harvested_in, epoch,
+				__ATOMIC_RELAXED) != epoch)
+		threads_harvest();
+}
+
 void *threads_refill(struct thread_cache *cache, unsigned int class)
 {
 	void *block = thread_cache_refill(cache, class);
 
-	if (unlikely(tide_harvest_due()))
-		threads_harvest();
+	harvest_if_due();
 	return block;
 }
 
@@ -271,35 +306,24 @@ void threads_spill(unsigned int class, void *block)
 	struct thread_cache *cache = my_cache();
 
 	thread_cache_spill(cache, class, block);
-	if (unlikely(tide_harvest_due()))
-		threads_harvest();
-
-	/* The profiler's own diversion goes on popping. */
-	if (cache && cache->spills >= OFFER_SPILLS &&
-	    !__libc_single_threaded && alloc_stacks == my_stacks) {
-		alloc_stacks = &no_stacks;
-		offer(me());
-	}
+	harvest_if_due();
+	if (cache && cache->spills >= OFFER_SPILLS && !__libc_single_threaded)
+		set_mode(THREAD_OFFERED,
+			 container_of(cache, struct thread, cache));
 }
 
-static void count_list(struct list_head *list, size_t bytes[NR_CLASSES])
+static void visit_list(struct list_head *list, cache_visitor *visit,
+		       void *context)
 {
-	for (struct list_head *at = list->next; at != list; at = at->next) {
-		const struct thread_cache *cache = &thread_of(at)->cache;
-
-		for_each_class(class)
-			bytes[class] += bin_bytes(cache, class);
-	}
+	for (struct list_head *at = list->next; at != list; at = at->next)
+		visit(&thread_of(at)->cache, context);
 }
 
-void threads_count_cached(size_t bytes[NR_CLASSES])
+void threads_each_cache(cache_visitor *visit, void *context)
 {
-	if (!threads.ready)
-		return;
-
 	lock_acquire(&threads.lock);
-	count_list(&threads.list, bytes);
-	count_list(&threads.spares, bytes);
+	visit_list(&threads.list, visit, context);
+	visit_list(&threads.spares, visit, context);
 	lock_release(&threads.lock);
 }
 
@@ -307,9 +331,6 @@ void threads_count_cached(size_t bytes[NR_CLASSES])
 void threads_forget_others(void)
 {
 	struct thread *thread = me();
-
-	if (!threads.ready)
-		return;
 
 	while (!list_empty(&threads.list)) {
 		struct thread *other = thread_of(threads.list.next);

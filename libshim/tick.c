@@ -28,3 +28,8 @@ unsigned long tick(void)
 		keep_house(last, now);
 	return now;
 }
+
+unsigned long tick_count(void)
+{
+	return READ_ONCE(last_tick);
+}

@@ -6,4 +6,7 @@
 /* Does what is due, about ten times a second at most. Returns a tick count. */
 unsigned long tick(void);
 
+/* The count at the last tick that was kept. Does not look at the clock. */
+unsigned long tick_count(void);
+
 #endif /* LIBSHIM_TICK_H */

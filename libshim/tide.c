@@ -34,12 +34,11 @@ static struct tide {
 	bool unswept;
 } __aligned(CACHE_LINE) tides[NR_SHARDS];
 
-static bool harvest_due;
+static unsigned long ebb_count;
 
-bool tide_harvest_due(void)
+unsigned long tide_ebb_count(void)
 {
-	return READ_ONCE(harvest_due) &&
-	       __atomic_exchange_n(&harvest_due, false, __ATOMIC_RELAXED);
+	return READ_ONCE(ebb_count);
 }
 
 unsigned int tide_rise(unsigned int shard)
@@ -70,7 +69,7 @@ static void ebb(struct tide *tide, unsigned long mark, unsigned long out)
 	WRITE_ONCE(tide->depth, READ_ONCE(tide->depth) + halvings);
 	WRITE_ONCE(tide->unswept, true);
 	if (!READ_ONCE(tide->cycling))
-		WRITE_ONCE(harvest_due, true);
+		counter_add(&ebb_count, 1);
 }
 
 unsigned int tide_fall(unsigned int shards)
@@ -130,5 +129,4 @@ void tide_tick(void)
 			tide_sweep(BIT(shard), true);
 		}
 	}
-	WRITE_ONCE(harvest_due, true);
 }

@@ -26,7 +26,7 @@ void tide_sweep(unsigned int shards, bool all);
 /* At each tick: shards that no longer ebb are steady, and swept if sparse. */
 void tide_tick(void);
 
-/* True once after an ebb or a tick: idle threads' caches should be emptied. */
-bool tide_harvest_due(void);
+/* How often shards have ebbed, other than in a cycle of filling and ebbing. */
+unsigned long tide_ebb_count(void);
 
 #endif /* LIBSHIM_TIDE_H */

@@ -4,9 +4,10 @@
 #include <kspan.h>
 #include <malloc.h>
 #include <pthread.h>
+#include <semaphore.h>
 
 #include "selftests/harness.h"
-#include "selftests/scenario.h"
+#include "workload.h"
 
 #define RATE	KSPAN_PROFILE_RATE_MIN
 #define BLOCKS	4096
@@ -164,7 +165,7 @@ TEST(a_running_thread_joins_in)
 	EXPECT_TRUE(about(totals().bytes, BLOCKS * 1000));
 }
 
-static void *churn(void *stop)
+static void *churn_until(void *stop)
 {
 	while (!__atomic_load_n((bool *)stop, __ATOMIC_RELAXED))
 		free(malloc(2 * RATE));
@@ -177,7 +178,7 @@ TEST(fork_while_another_thread_samples)
 	bool stop = false;
 
 	ASSERT_EQ(0, kspan_profile_start(RATE));
-	ASSERT_EQ(0, pthread_create(&thread, NULL, churn, &stop));
+	ASSERT_EQ(0, pthread_create(&thread, NULL, churn_until, &stop));
 	for (int i = 0; i < 30; i++)
 		EXPECT_EQ(0, IN_CHILD(alarm(60), free(malloc(2 * RATE))));
 	__atomic_store_n(&stop, true, __ATOMIC_RELAXED);
@@ -257,6 +258,50 @@ TEST(bad_settings_are_named)
 		EXPECT_EQ(0, outcome.status);
 		EXPECT_NE(NULL, strstr(outcome.output, cases[i][1]));
 	}
+}
+
+#define TAKEN 16
+
+static sem_t freed, emptied;
+
+static void *allocate_once(void *unused)
+{
+	free(malloc(64));
+	return NULL;
+}
+
+/* Only frees, which lets others empty its cache, and later allocates. */
+static void *free_then_allocate(void *taken)
+{
+	for (int i = 0; i < BLOCKS; i += 2)
+		free(blocks[i]);
+	sem_post(&freed);
+	sem_wait(&emptied);
+	for (int i = 0; i < TAKEN; i++)
+		((void **)taken)[i] = memset(malloc(64), 't', 64);
+	return NULL;
+}
+
+TEST(a_cache_that_was_inherited_and_emptied_hands_out_nothing_twice)
+{
+	void *taken[TAKEN];
+	pthread_t heir;
+
+	sem_init(&freed, 0, 0);
+	sem_init(&emptied, 0, 0);
+	ASSERT_EQ(0, kspan_profile_start(KSPAN_PROFILE_RATE_MAX));
+	fill(64);
+	join_thread(start_thread(allocate_once, NULL));
+	heir = start_thread(free_then_allocate, taken);
+	sem_wait(&freed);
+	kspan_trim();
+	fill(64);
+	sem_post(&emptied);
+	join_thread(heir);
+	for (int i = 0; i < BLOCKS; i++)
+		memset(blocks[i], 'm', 64);
+	for (int i = 0; i < TAKEN; i++)
+		ASSERT_TRUE(all_bytes_are(taken[i], 64, 't'));
 }
 
 TEST_HARNESS_MAIN
