@@ -4,10 +4,11 @@
  * the quarantine. Records lie outside the heap, where the faults that they are
  * to expose cannot reach them. One lock guards them all.
  */
-#include <malloc.h>
 #include <stdio.h>
 
 #include "check.h"
+#include "foreign.h"
+#include "glibc_chunk.h"
 #include "guard.h"
 #include "heap.h"
 #include "meta.h"
@@ -43,20 +44,6 @@ void check_each_lock(lock_visitor *visit)
 {
 	visit(&lock);
 	visit(&records.lock);
-}
-
-/* Weak, so that a static program does not link glibc's malloc after all. */
-struct mallinfo glibc_info(void) __asm__("__libc_mallinfo")
-	__attribute__((__weak__));
-
-bool check_covers(const void *block)
-{
-	struct mallinfo info;
-
-	if (heap_owns(block) || !glibc_info)
-		return true;
-	info = glibc_info();
-	return !info.arena && !info.hblks;
 }
 
 /* The link to the record of @start, or the NULL that ends its chain. */
@@ -181,12 +168,15 @@ static bool evict_one(size_t bytes, const struct list_head *keep)
 	lock_release(&lock);
 
 	guard_verify_poison(&oldest->block);
-	heap_free(oldest->block.start);
+	if (heap_owns(oldest->block.start))
+		heap_free(oldest->block.start);
+	else
+		foreign_free(oldest->block.start);
 	meta_give(&records, oldest);
 	return true;
 }
 
-static void drain(void)
+void check_drain(void)
 {
 	size_t left;
 
@@ -198,6 +188,18 @@ static void drain(void)
 		;
 }
 
+/* What the program's handler frees comes to the quarantine too. */
+static void *alloc_in_need(size_t size, size_t align, bool zero)
+{
+	void *start;
+
+	do {
+		check_drain();
+		start = heap_try_harder(size, align, zero);
+	} while (!start && heap_ask_oom_handler(size));
+	return start;
+}
+
 /* A block of @size bytes that can grow to @room where it is. */
 static void *alloc_with_room(size_t size, size_t room, size_t align, bool zero)
 {
@@ -205,8 +207,8 @@ static void *alloc_with_room(size_t size, size_t room, size_t align, bool zero)
 
 	if (room > PTRDIFF_MAX)
 		return NULL;
-	WRITE_ONCE(heap_give_way, drain);
-	block.start = heap_alloc(room + GUARD_MIN, align, zero);
+	block.start = heap_try_alloc(room + GUARD_MIN, align, zero) ?:
+		      alloc_in_need(room + GUARD_MIN, align, zero);
 	if (!block.start)
 		return NULL;
 	block.room = heap_usable_size(block.start);
@@ -222,7 +224,20 @@ void *check_alloc(size_t size, size_t align, bool zero)
 	return alloc_with_room(size, size, align, zero);
 }
 
-void check_free(void *address)
+/* The usable size of a live block of glibc's; zero for anything else. */
+static size_t foreign_size(void *address)
+{
+	bool quarantined;
+
+	if (heap_owns(address))
+		return 0;
+	lock_acquire(&lock);
+	quarantined = *link_to(address);
+	lock_release(&lock);
+	return quarantined ? 0 : glibc_block_size(address);
+}
+
+static void put_in_quarantine(void *address)
 {
 	struct record *record = lock_record(address, NULL);
 
@@ -239,8 +254,31 @@ void check_free(void *address)
 		;
 }
 
+/* glibc may free its blocks unseen, so they get a record only from here on. */
+void check_free(void *address)
+{
+	size_t size = foreign_size(address);
+
+	if (size && !remember(&(struct guarded){ address, size, size }))
+		foreign_free(address);
+	else
+		put_in_quarantine(address);
+}
+
+/* The block stays glibc's, for the sake of code that frees it there. */
+static void *realloc_foreign(void *address, size_t old_size, size_t size)
+{
+	void *moved = foreign_realloc(NULL, size);
+
+	if (moved) {
+		memcpy(moved, address, min(size, old_size));
+		check_free(address);
+	}
+	return moved;
+}
+
 /* Not heap_realloc(), whose old block would miss the quarantine. */
-void *check_realloc(void *address, size_t size)
+static void *realloc_guarded(void *address, size_t size)
 {
 	struct guarded *block = &lock_record(address, NULL)->block;
 	size_t old_size = block->size, roomy = old_size + old_size / 4;
@@ -268,10 +306,21 @@ void *check_realloc(void *address, size_t size)
 	return address;
 }
 
+void *check_realloc(void *address, size_t size)
+{
+	size_t old_size = foreign_size(address);
+
+	return old_size ? realloc_foreign(address, old_size, size) :
+			  realloc_guarded(address, size);
+}
+
 size_t check_usable_size(void *address)
 {
-	size_t size = lock_record(address, NULL)->block.size;
+	size_t size = foreign_size(address);
 
+	if (size)
+		return size;
+	size = lock_record(address, NULL)->block.size;
 	lock_release(&lock);
 	return size;
 }
@@ -342,5 +391,5 @@ static __attribute__((destructor(101))) void check_at_exit(void)
 	lock_release(&lock);
 	if (overrun)
 		guard_verify(&block);
-	drain();
+	check_drain();
 }

@@ -8,14 +8,17 @@
 
 #include "lock.h"
 
-/* False for what may be a block of glibc's own malloc. */
-bool check_covers(const void *block);
-
-/* As their namesakes in heap.h. A block's usable size is what was asked for. */
+/*
+ * As their namesakes in heap.h, but @block may be any value but NULL, or one of
+ * glibc's blocks. The usable size of ours is what was asked for.
+ */
 void *check_alloc(size_t size, size_t align, bool zero);
 void check_free(void *block);
 void *check_realloc(void *block, size_t size);
 size_t check_usable_size(void *block);
+
+/* Frees the blocks that wait in the quarantine. */
+void check_drain(void);
 
 /* The live objects of one pool. */
 struct check_owner {

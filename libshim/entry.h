@@ -1,21 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/*
- * The fast paths, inline so that each public name gets its own copy, and the
- * slow paths that they leave by.
- */
+/* The fast paths, inline so that each public name gets its own copy. */
 #ifndef LIBSHIM_ENTRY_H
 #define LIBSHIM_ENTRY_H
 
+#include "dispatch.h"
 #include "page_table.h"
 #include "threads.h"
-
-/* These set errno on failure. */
-void *malloc_slow(size_t size);
-void *alloc_slow(size_t size, size_t align, bool zero);
-void *realloc_slow(void *block, size_t size);
-
-void free_slow(void *block);
-size_t usable_size(void *block);
 
 static inline bool alloc_cached(size_t size, void **block)
 {

@@ -15,8 +15,6 @@
 /* From here on calloc() takes whole pages, which may be known to be zero. */
 #define CALLOC_PAGES_BYTES (128 * KiB)
 
-void (*heap_give_way)(void);
-
 static kspan_oom_handler oom_handler;
 static __thread bool in_oom_handler;
 
@@ -56,11 +54,8 @@ static void *try_alloc(size_t size, size_t align, bool zero)
 /* The caches of threads that are still allocating are out of reach. */
 static void empty_caches(void)
 {
-	typeof(heap_give_way) give_way = READ_ONCE(heap_give_way);
 	struct thread_cache *cache = my_cache();
 
-	if (give_way)
-		give_way();
 	if (cache)
 		thread_cache_flush(cache);
 	threads_harvest();
@@ -69,7 +64,7 @@ static void empty_caches(void)
 	central_clear_parking();
 }
 
-static bool ask_oom_handler(size_t size)
+bool heap_ask_oom_handler(size_t size)
 {
 	kspan_oom_handler handler = __atomic_load_n(&oom_handler,
 						    __ATOMIC_ACQUIRE);
@@ -83,23 +78,34 @@ static bool ask_oom_handler(size_t size)
 	return retry;
 }
 
+void *heap_try_alloc(size_t size, size_t align, bool zero)
+{
+	heap_init();
+	return try_alloc(size, align, zero);
+}
+
+void *heap_try_harder(size_t size, size_t align, bool zero)
+{
+	empty_caches();
+	/* The module counts what is shelved against its limits. */
+	shelf_deliver_all();
+	return try_alloc(size, align, zero);
+}
+
 static noinline void *alloc_in_need(size_t size, size_t align, bool zero)
 {
 	void *block;
 
-	do {
-		empty_caches();
-		/* The module counts what is shelved against its limits. */
-		shelf_deliver_all();
-		block = try_alloc(size, align, zero);
-	} while (!block && ask_oom_handler(size));
+	do
+		block = heap_try_harder(size, align, zero);
+	while (!block && heap_ask_oom_handler(size));
 	return block;
 }
 
 void *heap_alloc(size_t size, size_t align, bool zero)
 {
-	heap_init();
-	return try_alloc(size, align, zero) ?: alloc_in_need(size, align, zero);
+	return heap_try_alloc(size, align, zero) ?:
+	       alloc_in_need(size, align, zero);
 }
 
 bool heap_owns(const void *addr)
@@ -196,7 +202,7 @@ bool heap_find(const void *addr, struct heap_block *block)
 	return block->start;
 }
 
-size_t kspan_trim(void)
+size_t heap_trim(void)
 {
 	heap_init();
 	empty_caches();

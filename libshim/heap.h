@@ -14,8 +14,16 @@ void heap_init(void);
 /* @align is a power of two. NULL if even the program's handler cannot help. */
 void *heap_alloc(size_t size, size_t align, bool zero);
 
-/* If set, called when memory is short, to free what a tier above holds back. */
-extern void (*heap_give_way)(void);
+/*
+ * The steps of that, for a caller that has memory of its own to free between
+ * them: a plain try, one after emptying the caches, and whether to try again.
+ */
+void *heap_try_alloc(size_t size, size_t align, bool zero);
+void *heap_try_harder(size_t size, size_t align, bool zero);
+bool heap_ask_oom_handler(size_t size);
+
+/* Empties the caches, and drops all free pages. Returns the bytes dropped. */
+size_t heap_trim(void);
 
 /* Whether @addr is in a page of ours. The next three take only such blocks. */
 bool heap_owns(const void *addr);

@@ -2,88 +2,11 @@
 /* The rules of malloc and its relatives, and their kspan_ names. */
 #include <kspan.h>
 
-#include "check.h"
 #include "entry.h"
-#include "foreign.h"
 #include "heap.h"
-#include "profile.h"
-#include "settings.h"
 
 /* Above this, calloc() would rather have pages that are zero already. */
 #define CALLOC_CACHED_MAX (32 * KiB)
-
-static void *or_enomem(void *block)
-{
-	if (unlikely(!block))
-		errno = ENOMEM;
-	return block;
-}
-
-static bool is_checked(const void *block)
-{
-	return unlikely(settings()->check) && check_covers(block);
-}
-
-static noinline void *alloc_for(size_t size, size_t align, bool zero,
-				void *caller)
-{
-	if (profile_engaged())
-		return or_enomem(profile_alloc(size, align, zero, caller));
-	if (unlikely(settings()->check))
-		return or_enomem(check_alloc(size, align, zero));
-	return or_enomem(heap_alloc(size, align, zero));
-}
-
-noinline void *alloc_slow(size_t size, size_t align, bool zero)
-{
-	return alloc_for(size, align, zero, __builtin_return_address(0));
-}
-
-noinline void *malloc_slow(size_t size)
-{
-	void *block;
-
-	if (profile_alloc_cached(size, size, &block))
-		return block;
-	return alloc_for(size, MIN_ALIGN, false, __builtin_return_address(0));
-}
-
-noinline void free_slow(void *block)
-{
-	if (is_checked(block))
-		check_free(block);
-	else if (unlikely(!heap_owns(block)))
-		foreign_free(block);
-	else if (profile_engaged())
-		profile_free(block);
-	else
-		heap_free(block);
-}
-
-noinline void *realloc_slow(void *block, size_t size)
-{
-	if (!size) {
-		free_fast(block);
-		return NULL;
-	}
-	if (is_checked(block))
-		return or_enomem(check_realloc(block, size));
-	if (unlikely(!heap_owns(block)))
-		return foreign_realloc(block, size);
-	if (profile_engaged())
-		return or_enomem(profile_realloc(block, size,
-						 __builtin_return_address(0)));
-	return or_enomem(heap_realloc(block, size));
-}
-
-size_t usable_size(void *block)
-{
-	if (block && is_checked(block))
-		return check_usable_size(block);
-	if (likely(heap_owns(block)))
-		return heap_usable_size(block);
-	return block ? foreign_usable_size(block) : 0;
-}
 
 void *calloc_fast(size_t count, size_t size)
 {
@@ -160,4 +83,9 @@ void *kspan_realloc(void *block, size_t size)
 size_t kspan_usable_size(void *block)
 {
 	return usable_size(block);
+}
+
+size_t kspan_trim(void)
+{
+	return trim();
 }

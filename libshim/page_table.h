@@ -12,11 +12,7 @@
 #include "size_class.h"
 
 /* mmap() goes no higher unless it is asked to. */
-#ifdef __x86_64__
-#define ADDRESS_BITS	47
-#else
 #define ADDRESS_BITS	48
-#endif
 
 /* A leaf covers 4 GiB, so a 32-bit move is all the masking an address needs. */
 #define LEAF_SHIFT	32
@@ -32,20 +28,22 @@ struct page_leaf {
 /*
  * The root holds each leaf's distance from @foreign, which stays all zero. An
  * address that has no leaf thus reads as CLASS_FOREIGN without a test.
+ * @foreign comes first, so that free() needs one base address for both.
  */
 struct page_table {
-	unsigned long root[NR_LEAVES];
 	struct page_leaf foreign;
+	unsigned long root[NR_LEAVES];
 };
 
 #pragma GCC visibility push(hidden)
 extern struct page_table page_table;
 #pragma GCC visibility pop
 
+/* Ignores the bits above ADDRESS_BITS, so that no value reads past the root. */
 static inline struct page_leaf *page_leaf(unsigned long addr)
 {
 	return (void *)((unsigned long)&page_table.foreign +
-			page_table.root[addr >> LEAF_SHIFT]);
+			page_table.root[(addr >> LEAF_SHIFT) % NR_LEAVES]);
 }
 
 static inline unsigned int page_class(const void *ptr)

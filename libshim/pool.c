@@ -13,6 +13,7 @@
 #include <sys/param.h>
 
 #include "check.h"
+#include "dispatch.h"
 #include "meta.h"
 #include "pool.h"
 #include "settings.h"
@@ -79,6 +80,11 @@ static struct pool *pool_of(struct kspan_pool *head)
 	return container_of(head, struct pool, head);
 }
 
+static void *alloc_aligned(size_t alignment, size_t size)
+{
+	return alloc_slow(size, max(alignment, MIN_ALIGN), false);
+}
+
 static void pool_init(struct pool *pool, size_t size, size_t alignment,
 		      unsigned int flags)
 {
@@ -122,7 +128,7 @@ struct kspan_pool *kspan_pool_create(size_t size, size_t alignment,
 	}
 	if (!alignment)
 		alignment = min(size & -size, _Alignof(max_align_t));
-	pool = kspan_aligned_alloc(_Alignof(struct pool), sizeof(*pool));
+	pool = alloc_aligned(_Alignof(struct pool), sizeof(*pool));
 	if (!pool)
 		return NULL;
 	pool_init(pool, size, alignment, flags);
@@ -133,18 +139,18 @@ struct kspan_pool *kspan_pool_create(size_t size, size_t alignment,
 static struct chunk *chunk_create(struct pool *pool, size_t bytes)
 {
 	size_t stride = pool->locked.stride;
-	struct chunk *chunk = kspan_malloc(sizeof(*chunk));
+	struct chunk *chunk = malloc_slow(sizeof(*chunk));
 
 	if (!chunk)
 		return NULL;
 	for (size_t count = max(bytes / stride, 1); count; count /= 2) {
 		chunk->bytes = count * stride;
-		chunk->memory = kspan_aligned_alloc(pool->head.alignment,
-						    chunk->bytes);
+		chunk->memory = alloc_aligned(pool->head.alignment,
+					      chunk->bytes);
 		if (chunk->memory)
 			return chunk;
 	}
-	kspan_free(chunk);
+	free_slow(chunk);
 	return NULL;
 }
 
@@ -169,7 +175,7 @@ static void pool_grow(struct pool *pool)
 static void make_stashes(struct pool *pool)
 {
 	size_t bytes = NR_STASHES * sizeof(struct stash);
-	struct stash *stashes = kspan_aligned_alloc(CACHE_LINE, bytes);
+	struct stash *stashes = alloc_aligned(CACHE_LINE, bytes);
 
 	if (!stashes)
 		return;
@@ -229,8 +235,7 @@ static noinline void *alloc_locked(struct pool *pool, struct stash *stash)
 
 static noinline void *alloc_checked(struct pool *pool)
 {
-	void *object = kspan_aligned_alloc(pool->head.alignment,
-					   pool->head.size);
+	void *object = alloc_aligned(pool->head.alignment, pool->head.size);
 
 	if (object)
 		check_adopt(&pool->checked, object);
@@ -273,7 +278,7 @@ void kspan_pool_free_call(struct kspan_pool *head, void *object)
 		stash->count++;
 	} else if (pool->checking) {
 		check_disown(&pool->checked, object);
-		kspan_free(object);
+		free_slow(object);
 	} else {
 		free_locked(pool, stash, object);
 	}
@@ -314,6 +319,9 @@ void kspan_pool_destroy_each(struct kspan_pool *head, void (*finish)(void *))
 
 	if (!pool)
 		return;
+	/* Reports a pool that is none, or is destroyed already. */
+	if (settings()->check)
+		check_usable_size(pool);
 	if (finish && pool->checking)
 		check_for_each(&pool->checked, finish);
 	else if (finish)
@@ -325,16 +333,17 @@ void kspan_pool_destroy_each(struct kspan_pool *head, void (*finish)(void *))
 		struct chunk *chunk = pool->chunks;
 
 		pool->chunks = chunk->next;
-		kspan_free(chunk->memory);
-		kspan_free(chunk);
+		free_slow(chunk->memory);
+		free_slow(chunk);
 	}
 	if (pool->link.next) {
 		lock_acquire(&pools.lock);
 		list_del(&pool->link);
 		lock_release(&pools.lock);
 	}
-	kspan_free(pool->stashes);
-	kspan_free(pool);
+	if (pool->stashes)
+		free_slow(pool->stashes);
+	free_slow(pool);
 }
 
 void kspan_pool_destroy(struct kspan_pool *pool)

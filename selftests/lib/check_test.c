@@ -6,7 +6,7 @@
 #include <malloc.h>
 #include <pthread.h>
 
-#include "selftests/scenario.h"
+#include "workload.h"
 
 #define REGION_SIZE ((size_t)4 << 20)
 
@@ -272,15 +272,121 @@ TEST(every_way_to_allocate_is_guarded)
 /* What a library that was opened with RTLD_DEEPBIND calls. */
 void *glibc_malloc(size_t size) __asm__("__libc_malloc");
 
-TEST(a_block_from_glibc_is_not_an_invalid_free)
+static void *from_glibc(void *size)
 {
-	char *block = realloc(strcpy(glibc_malloc(5), "kept"), 100);
-
-	EXPECT_STREQ("kept", block);
-	free(block);
+	return strcpy(glibc_malloc((size_t)size), "kept");
 }
 
-static void *churn(void *stop)
+/* From the main arena, from a mapping of its own and from a thread's arena. */
+static void get_glibc_blocks(char *blocks[3])
+{
+	blocks[0] = from_glibc((void *)104);
+	blocks[1] = from_glibc((void *)MiB);
+	blocks[2] = join_thread(start_thread(from_glibc, (void *)104));
+}
+
+TEST(a_block_from_glibc_can_be_freed_but_only_once)
+{
+	char *blocks[3];
+
+	get_glibc_blocks(blocks);
+	for (size_t i = 0; i < LENGTH(blocks); i++) {
+		size_t size = malloc_usable_size(blocks[i]);
+		char *moved = realloc(OPAQUE(blocks[i]), 200);
+
+		EXPECT_LE(104, size);
+		EXPECT_STREQ("kept", moved);
+		EXPECT_REPORT(free(blocks[i]),
+			      "double free of the %zu-byte block at %p", size,
+			      blocks[i]);
+		free(moved);
+	}
+	malloc_trim(0);
+}
+
+TEST(glibc_may_have_gone_on_beyond_the_break)
+{
+	char *end = sbrk(0), *blocks[64];
+
+	end += -(uintptr_t)end % cpu_page_size();
+	ASSERT_EQ(end, mmap(end, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS |
+			    MAP_FIXED_NOREPLACE, -1, 0));
+	for (size_t i = 0; i < LENGTH(blocks); i++)
+		blocks[i] = from_glibc((void *)50000);
+	for (size_t i = 0; i < LENGTH(blocks); i++)
+		free(blocks[i]);
+	malloc_trim(0);
+}
+
+void free_sized(void *block, size_t size);
+void free_aligned_sized(void *block, size_t alignment, size_t size);
+void delete(void *block) __asm__("_ZdlPv");
+void delete_sized(void *block, size_t size) __asm__("_ZdlPvm");
+
+enum entry {
+	FREE, FREE_SIZED, FREE_ALIGNED_SIZED, DELETE, DELETE_SIZED, REALLOC,
+	REALLOC_TO_NOTHING, USABLE_SIZE, POOL_FREE, POOL_DESTROY, NR_ENTRIES
+};
+
+static void *pass_to(enum entry entry, void *wild)
+{
+	if (entry == FREE)
+		free(wild);
+	else if (entry == FREE_SIZED)
+		free_sized(wild, 8);
+	else if (entry == FREE_ALIGNED_SIZED)
+		free_aligned_sized(wild, 8, 8);
+	else if (entry == DELETE)
+		delete(wild);
+	else if (entry == DELETE_SIZED)
+		delete_sized(wild, 8);
+	else if (entry == USABLE_SIZE)
+		malloc_usable_size(wild);
+	else if (entry == POOL_FREE)
+		kspan_pool_free(kspan_pool_create(8, 0, 0), wild);
+	else if (entry == POOL_DESTROY)
+		kspan_pool_destroy(wild);
+	else
+		return realloc(wild, entry == REALLOC ? 99 : 0);
+	return NULL;
+}
+
+#define NO_BLOCK "invalid free of %p, which is in no live block"
+
+TEST(every_entry_reports_a_pointer_read_from_a_freed_block)
+{
+	void **freed = take(24);
+
+	give(freed);
+	for (int entry = 0; entry < NR_ENTRIES; entry++)
+		EXPECT_REPORT(pass_to(entry, *freed), NO_BLOCK, *freed);
+}
+
+TEST(any_value_is_reported_even_beside_blocks_from_glibc)
+{
+	static size_t data[8] __attribute__((aligned(16))) = { 0, 33, [5] = 1 };
+	char *shut = mmap(NULL, MiB, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+			  0);
+	char *blocks[3], local[32] __attribute__((aligned(16))) = "";
+
+	get_glibc_blocks(blocks);
+
+	void *values[] = {
+		(void *)-1, (void *)-16, (void *)16, (void *)0x1230,
+		(void *)(1UL << 47), (void *)(1UL << 48),
+		(void *)(0x5aUL << 48 | (uintptr_t)take(24)), shut + 4 * KiB,
+		local + 16, &data[2], blocks[0] + 32, blocks[1] + 4 * KiB,
+		blocks[2] + 32,
+	};
+
+	for (size_t i = 0; i < LENGTH(values); i++) {
+		EXPECT_REPORT(pass_to(FREE, values[i]), NO_BLOCK, values[i]);
+		EXPECT_REPORT(pass_to(1 + i % (NR_ENTRIES - 1), values[i]),
+			      NO_BLOCK, values[i]);
+	}
+}
+
+static void *keep_busy(void *stop)
 {
 	while (!__atomic_load_n((bool *)stop, __ATOMIC_RELAXED))
 		free(malloc(100));
@@ -293,7 +399,8 @@ TEST(a_sound_program_forks_among_threads_with_no_report)
 	bool stop = false;
 
 	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
-		ASSERT_EQ(0, pthread_create(&threads[i], NULL, churn, &stop));
+		ASSERT_EQ(0, pthread_create(&threads[i], NULL, keep_busy,
+					    &stop));
 	for (int i = 0; i < 20; i++)
 		EXPECT_EQ(0, IN_CHILD(free(malloc(100))));
 	__atomic_store_n(&stop, true, __ATOMIC_RELAXED);
