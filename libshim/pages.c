@@ -109,7 +109,16 @@ u64 pages_move(struct order *order, u64 run)
 	return moved;
 }
 
-/* Nobody will drop pages while we sleep, so stay within the budget now. */
+static void drop_due_pages(void)
+{
+	if (!READ_ONCE(backend.zaps) && READ_ONCE(backend.due))
+		backend_release(false);
+}
+
+/*
+ * It may be that nobody will drop pages while we sleep, so stay within the
+ * budget now. Only a reply tells whether the module will, and that can change.
+ */
 static void keep_to_budget(unsigned int shard)
 {
 	unsigned long shelved = shelf_pages(shard);
@@ -118,8 +127,7 @@ static void keep_to_budget(unsigned int shard)
 	    shelved + READ_ONCE(backend.dirty) >
 	    UNAIDED_BUDGET_PAGES + READ_ONCE(backend.earned))
 		shelf_deliver(shard);
-	if (READ_ONCE(backend.due))
-		backend_release(false);
+	drop_due_pages();
 }
 
 void pages_unget(unsigned int shard, u64 run)
@@ -139,8 +147,7 @@ void pages_put(unsigned int shard, u64 run)
 		shelf_deliver(shard);
 		arena_shrink();
 	}
-	if (!READ_ONCE(backend.zaps))
-		keep_to_budget(shard);
+	keep_to_budget(shard);
 }
 
 void pages_age(void)
@@ -150,8 +157,7 @@ void pages_age(void)
 		return;
 	shelf_deliver_all();
 	backend_query();
-	if (READ_ONCE(backend.due))
-		backend_release(false);
+	drop_due_pages();
 }
 
 unsigned long pages_trim(void)
