@@ -85,6 +85,49 @@ void page_table_set_class(unsigned long first, unsigned long end,
 	}
 }
 
+/* Writes only to the CPU pages that it cannot drop. */
+static void wipe(u8 *at, u8 *end)
+{
+	u8 *from = (u8 *)round_up((unsigned long)at, os_page_size());
+	u8 *to = (u8 *)round_down((unsigned long)end, os_page_size());
+
+	if (from < to && os_advise(from, to - from, MADV_DONTNEED)) {
+		fill_classes(at, from, 0);
+		at = to;
+	}
+	fill_classes(at, end, 0);
+}
+
+static void forget_in_leaf(struct page_leaf *leaf, unsigned long first,
+			   unsigned long end)
+{
+	wipe(&leaf->classes[first], &leaf->classes[end]);
+	while (first < end) {
+		unsigned long stop = min(end, round_up(first + 1, TWIG_PAGES));
+		unsigned long *twig = leaf->twigs[first / TWIG_PAGES];
+
+		if (twig)
+			wipe((u8 *)&twig[first % TWIG_PAGES],
+			     (u8 *)&twig[first % TWIG_PAGES + stop - first]);
+		first = stop;
+	}
+}
+
+void page_table_forget(unsigned long first, unsigned long end)
+{
+	lock_acquire(&growth_lock);
+	while (first < end) {
+		unsigned long stop = min(end, round_up(first + 1, LEAF_PAGES));
+		struct page_leaf *leaf = page_leaf(pages_to_bytes(first));
+
+		if (leaf != &page_table.foreign)
+			forget_in_leaf(leaf, first % LEAF_PAGES,
+				       first % LEAF_PAGES + stop - first);
+		first = stop;
+	}
+	lock_release(&growth_lock);
+}
+
 void page_table_set_entries(unsigned long first, unsigned long end,
 			    unsigned long entry)
 {

@@ -67,6 +67,9 @@ static inline unsigned long *page_entry(unsigned long page)
 /* Makes tables for a run that we now hold, and marks it CLASS_NONE. */
 bool page_table_cover(unsigned long first, unsigned long end);
 
+/* Marks a run that we are about to unmap CLASS_FOREIGN, and frees its rows. */
+void page_table_forget(unsigned long first, unsigned long end);
+
 /* Makes room for the tables of a run that may lie anywhere. */
 bool page_table_reserve(unsigned long pages);
 
