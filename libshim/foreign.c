@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <dlfcn.h>
+#include <stdbool.h>
 
 #include "foreign.h"
 #include "report.h"
@@ -10,6 +11,9 @@
 __weak void glibc_free(void *block) __asm__("__libc_free");
 __weak void *glibc_realloc(void *block, size_t size) __asm__("__libc_realloc");
 #pragma weak dlsym
+
+/* glibc has no second name for this one. */
+static size_t (*glibc_usable_size)(void *block);
 
 static void require_glibc(const void *block)
 {
@@ -30,11 +34,21 @@ void *foreign_realloc(void *block, size_t size)
 	return glibc_realloc(block, size);
 }
 
+/* The first answer stands: a later one may be our own function. */
+void foreign_resolve(void)
+{
+	typeof(glibc_usable_size) none = NULL;
+
+	if (!__atomic_load_n(&glibc_usable_size, __ATOMIC_ACQUIRE))
+		__atomic_compare_exchange_n(&glibc_usable_size, &none,
+					    dlsym(RTLD_NEXT, "malloc_usable_size"),
+					    false, __ATOMIC_ACQ_REL,
+					    __ATOMIC_ACQUIRE);
+}
+
 size_t foreign_usable_size(void *block)
 {
-	size_t (*usable_size)(void *block);
-
 	require_glibc(block);
-	usable_size = dlsym(RTLD_NEXT, "malloc_usable_size");
-	return usable_size ? usable_size(block) : 0;
+	foreign_resolve();
+	return glibc_usable_size ? glibc_usable_size(block) : 0;
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Blocks from glibc's own malloc. A library opened with RTLD_DEEPBIND allocates
- * there, and may hand the result to code that frees here.
+ * Blocks from glibc's own malloc. A library may reach it as __libc_malloc, or
+ * through a handle for glibc, and hand the result to code that frees here.
  */
 #ifndef LIBSHIM_FOREIGN_H
 #define LIBSHIM_FOREIGN_H
@@ -11,5 +11,8 @@
 void foreign_free(void *block);
 void *foreign_realloc(void *block, size_t size);
 size_t foreign_usable_size(void *block);
+
+/* Finds what the above need of glibc, while its names still lead there. */
+void foreign_resolve(void);
 
 #endif /* LIBSHIM_FOREIGN_H */

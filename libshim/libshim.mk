@@ -26,6 +26,9 @@ $(LIBSHIM_OBJECTS): $(BUILD)/obj/%.o: %.c libshim/libshim.mk
 	$(CC) $(LIBSHIM_CFLAGS) $(CPPFLAGS) $(CFLAGS) -c -o $@ $< \
 		-MMD -MP -MT '$$(BUILD)/obj/$*.o'
 
+# These calls must be tail calls, whatever the flags.
+$(BUILD)/obj/libshim/dlopen.o: override CFLAGS += -O2 -foptimize-sibling-calls
+
 $(BUILD)/lib/$(LIBSHIM_SONAME): $(LIBSHIM_OBJECTS) libshim/libshim.map
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LIBSHIM_LDFLAGS) $(LDFLAGS) -o $@ $(LIBSHIM_OBJECTS)
