@@ -11,6 +11,7 @@ if [ -z "${KSPAN_GUEST-}" ]; then
 	exit "$KSFT_SKIP"
 fi
 servers=$BUILD/selftests/suites/servers/usr/sbin
+php=$BUILD/selftests/suites/php
 
 # A server that was preloaded has a heap in the module, and any other has none.
 expect_attached()
@@ -43,6 +44,12 @@ configure_nginx()
 			gzip on;
 			gzip_types *;
 			location /greeting { return 200 $1; }
+			location /page.php {
+				fastcgi_pass 127.0.0.1:9000;
+				fastcgi_param SCRIPT_FILENAME $PWD/page.php;
+				fastcgi_param REQUEST_METHOD \$request_method;
+				fastcgi_param QUERY_STRING \$query_string;
+			}
 		}
 	}
 	END
@@ -80,6 +87,69 @@ nginx_reloads_under_load()
 	wait $master
 	# A worker that crashed would be replaced, and leave only this trace.
 	cat errors
+}
+
+# PHP opens each extension with RTLD_DEEPBIND.
+configure_php()
+{
+	export PHPRC=$PWD PHP_INI_SCAN_DIR=$php/conf.d
+	cp "$TOP/selftests/suites/page.php" .
+	cat >php.ini <<-END
+	extension_dir = $php/extensions
+	opcache.memory_consumption = 16
+	opcache.file_update_protection = 0
+	END
+}
+
+# request_pages PORT
+request_pages()
+{
+	local page=http://127.0.0.1:$1/page.php
+
+	await 60 curl -sf -o first "$page?n=0"
+	grep -w 'Zend OPcache' first | grep -w FFI
+	curl -sSf "$page?n=[1-6]"
+}
+
+php_serves_requests()
+{
+	local server
+
+	configure_php
+	"$php/php" -S 127.0.0.1:8081 2>log &
+	server=$!
+	request_pages 8081
+	expect_attached $server
+	kill -INT $server
+	wait $server
+}
+
+# Each worker exits after two requests, and another is forked.
+php_fpm_serves_requests()
+{
+	local master proxy
+
+	configure_php
+	cat >fpm.conf <<-END
+	error_log = $PWD/log
+	[pool]
+	listen = 127.0.0.1:9000
+	pm = static
+	pm.max_children = 2
+	pm.max_requests = 2
+	END
+	"$php/php-fpm" --nodaemonize --allow-to-run-as-root -y "$PWD/fpm.conf" &
+	master=$!
+	configure_nginx unused
+	"$servers/nginx" -p "$PWD" -c nginx.conf -e errors &
+	proxy=$!
+	request_pages 8080
+	expect_attached $master
+	await 60 grep -q 'exited with code 0' log
+	kill -QUIT $master $proxy
+	wait $master
+	wait $proxy
+	grep -c 'exited on signal' log || true
 }
 
 redis()
@@ -177,6 +247,8 @@ mount --bind passwd /etc/passwd
 mkdir -p /run/sshd
 
 check nginx same_as_glibc nginx_reloads_under_load
+check php same_as_glibc php_serves_requests
+check php-fpm same_as_glibc php_fpm_serves_requests
 check redis same_as_glibc redis_saves_under_load
 check man same_as_glibc format_manual
 check ssh same_as_glibc ssh_login

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only
 
-TEST_GEN_FILES += suites/servers
+TEST_GEN_FILES += suites/servers suites/php
 
-$(OUTPUT)/suites/servers:
-	$(Q)servers=$$($(TOP)/tools/vm/fetch servers) && ln -sfn $$servers $@
+$(OUTPUT)/suites/servers $(OUTPUT)/suites/php:
+	$(Q)entry=$$($(TOP)/tools/vm/fetch $(@F)) && ln -sfn $$entry $@
