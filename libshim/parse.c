@@ -6,9 +6,22 @@
 
 #include "parse.h"
 
+#define BLANKS " \t\r\n"
+
 static const char *skip_blanks(const char *text)
 {
-	return text + strspn(text, " \t\r\n");
+	return text + strspn(text, BLANKS);
+}
+
+size_t parse_trim(const char **text)
+{
+	size_t length;
+
+	*text = skip_blanks(*text);
+	length = strlen(*text);
+	while (length && strchr(BLANKS, (*text)[length - 1]))
+		length--;
+	return length;
 }
 
 static int lower_case(int c)

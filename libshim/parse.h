@@ -6,6 +6,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+/* Moves @text past its leading blanks; returns the length up to trailing ones. */
+size_t parse_trim(const char **text);
+
 /* Whether @text is @word, which is in lower case. */
 bool parse_word(const char *text, const char *word);
 

@@ -11,6 +11,7 @@
 
 #include "meta.h"
 #include "os.h"
+#include "parse.h"
 #include "profile_auto.h"
 #include "report.h"
 #include "settings.h"
@@ -46,16 +47,18 @@ static void on_signal(int number)
 /* The program may change its directory. */
 static char *absolute(const char *name)
 {
+	size_t name_length = parse_trim(&name);
 	char *full = meta_alloc(PATH_MAX);
 	long length = 0;
 
 	if (full && *name != '/')
 		length = os_call(SYS_getcwd, (long)full, PATH_MAX);
-	if (!full || length < 0 || length + strlen(name) >= PATH_MAX)
+	if (!full || length < 0 || length + name_length >= PATH_MAX)
 		return NULL;
 	if (length)
 		full[length - 1] = '/';
-	stpcpy(full + length, name);
+	memcpy(full + length, name, name_length);
+	full[length + name_length] = '\0';
 	return full;
 }
 

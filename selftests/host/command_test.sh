@@ -28,6 +28,19 @@ passes_options()
 		env LD_PRELOAD=libm.so.6 kspan run printenv LD_PRELOAD
 }
 
+ignores_blanks()
+{
+	KSPAN_PROFILE=$' \tby variable \r\n' kspan run true
+	[ -s 'by variable' ]
+	kspan run --profile " $PWD/by option " --profile-rate ' 16K ' \
+		--profile-signal ' urg ' --limit ' 1G ' --backend ' embedded ' true
+	[ -s 'by option' ]
+	ends 125 'needs a file name' kspan run --profile ' ' true
+	KSPAN_PROFILE=' ' KSPAN_PROFILE_SIGNAL='' kspan run --check true
+	KSPAN_PROFILE=' ' ends 125 'needs --profile' \
+		kspan run --profile-signal URG true
+}
+
 names_mistakes()
 {
 	touch plain
@@ -101,6 +114,7 @@ completes()
 
 check "run becomes the program" is_the_program
 check "run passes its options on" passes_options
+check "run ignores blanks" ignores_blanks
 check "mistakes are named" names_mistakes
 check "run warns of a static program" warns_of_static
 if [ -e /proc/kspan ]; then

@@ -69,17 +69,19 @@ static void set_backend(const char *text)
 }
 
 /* At the end of a long run it would be too late to learn of a typing error. */
-static void set_profile(const char *path)
+static void set_profile(const char *text)
 {
-	char *copy = must(strdup(path));
+	size_t length = parse_trim(&text);
+	char *path = must(strndup(text, length)), *copy = must(strdup(path));
 
 	if (!*path)
 		misuse("--profile needs a file name");
 	if (access(path, W_OK) && (errno != ENOENT || access(dirname(copy), W_OK)))
 		err(EXIT_FAILED, "cannot write %s", path);
-	free(copy);
 	set("KSPAN_PROFILE", path);
 	unsetenv("KSPAN_PROFILE_OWNER");
+	free(copy);
+	free(path);
 }
 
 static void read_options(int argc, char **argv)
@@ -114,14 +116,20 @@ static void read_options(int argc, char **argv)
 	}
 }
 
+/* To libshim, a blank variable is unset. */
+static bool is_set(const char *name)
+{
+	return !parse_word(getenv(name) ?: "", "");
+}
+
 static void refuse_conflicts(void)
 {
 	bool check = false;
 
 	parse_switch(getenv("KSPAN_CHECK") ?: "", &check);
-	if (check && getenv("KSPAN_PROFILE"))
+	if (check && is_set("KSPAN_PROFILE"))
 		misuse("--check and --profile do not go together");
-	if (getenv("KSPAN_PROFILE_SIGNAL") && !getenv("KSPAN_PROFILE"))
+	if (is_set("KSPAN_PROFILE_SIGNAL") && !is_set("KSPAN_PROFILE"))
 		misuse("--profile-signal needs --profile");
 }
 
@@ -166,7 +174,8 @@ const struct command run_command = {
 	.arguments = " [OPTION...] [--] PROGRAM [ARGUMENT...]",
 	.summary = "Run a program, and all that it starts, on libshim",
 	.options =
-	"  -l, --limit SIZE          fail allocation beyond SIZE, such as 512M\n"
+	"  -l, --limit SIZE          fail allocation beyond SIZE, such as 512M;\n"
+	"                            does not see memory that a runtime maps itself\n"
 	"  -c, --check               catch overruns and bad frees\n"
 	"  -p, --profile FILE        write a heap profile for pprof at exit\n"
 	"      --profile-rate SIZE   bytes for each sample (1M)\n"
