@@ -132,12 +132,31 @@ doctor_finds_each_fault()
 	echo 1 >$reclaim
 	method=$(sed -n 's/^drop_method //p' /proc/kspan/stats)
 	ends 0 "reclaim *$method" kspan doctor
-	ends 1 'PrivateDevices' unshare -m sh -c \
+	ends 1 'BindPaths=-/dev/kspan' unshare -m sh -c \
 		'mount -t tmpfs none /dev && kspan doctor'
 	ends 0 '(sh) is on the embedded back end' \
 		kspan run -b embedded sh -c 'LD_PRELOAD= kspan doctor; exit'
 	chmod 600 /dev/kspan
 	ends 1 'mode should be 0666' "${as_nobody[@]}" kspan doctor
+}
+
+# preloaded [NAME=VALUE...] COMMAND...: runs it with a new /etc/ld.so.preload.
+preloaded()
+{
+	unshare -m sh -c 'mount --bind etc /etc && exec env "$@"' sh "$@"
+}
+
+unloads_as_doctor_says()
+{
+	local remedy
+
+	mkdir etc
+	echo "$PWD/lib/libshim.so.1" >etc/ld.so.preload
+	ends 1 'in use' preloaded rmmod kspan
+	read -ra remedy < <(preloaded kspan doctor | grep 'rmmod kspan$')
+	await 20 preloaded "${remedy[@]}"
+	[ ! -e /sys/module/kspan ]
+	insmod "$KSPAN_MODULE"
 }
 
 echo 0 >$reclaim
@@ -162,4 +181,5 @@ await 20 grep -qx "processes 0" /proc/kspan/stats
 rm -f /dev/shm/odd?heap
 chmod 666 /dev/kspan
 echo 1 >$reclaim
+check "rmmod under ld.so.preload" unloads_as_doctor_says
 finish

@@ -20,6 +20,7 @@
 #define THP		"/sys/kernel/mm/transparent_hugepage/enabled"
 #define RECLAIM		"/sys/module/kspan/parameters/reclaim"
 #define SECURE_BOOT	"/sys/firmware/efi/efivars/SecureBoot-8be4df61-*"
+#define PRELOAD_LIST	"/etc/ld.so.preload"
 
 #define MOST_LISTED	10
 
@@ -134,7 +135,7 @@ static void advise_sandbox(void)
 {
 	advise("A container needs --device " KSPAN_DEVICE ".");
 	advise("A systemd unit with PrivateDevices= or DevicePolicy= needs");
-	advise("BindPaths=" KSPAN_DEVICE " and DeviceAllow=" KSPAN_DEVICE ".");
+	advise("BindPaths=-" KSPAN_DEVICE " and DeviceAllow=" KSPAN_DEVICE ".");
 }
 
 /* Returns whether the module has answered @query. */
@@ -196,6 +197,33 @@ static void check_settings(void)
 		note("settings", "KSPAN_BACKEND=embedded bypasses the module");
 }
 
+static bool preloaded_everywhere(void)
+{
+	FILE *list = fopen(PRELOAD_LIST, "re");
+	bool found = false;
+	char *line = NULL;
+	size_t size = 0;
+
+	if (!list)
+		return false;
+	while (!found && getline(&line, &size, list) > 0)
+		found = memmem(line, strcspn(line, "#"), "libshim.so",
+			       strlen("libshim.so"));
+	free(line);
+	fclose(list);
+	return found;
+}
+
+static void check_preload(void)
+{
+	if (!preloaded_everywhere())
+		return;
+	note("preload", PRELOAD_LIST " makes even rmmod use the module");
+	advise("To unload it, take libshim out of that file and restart what");
+	advise("kspan stats lists. If rmmod is the only user, this will do:");
+	advise("KSPAN_BACKEND=embedded rmmod kspan");
+}
+
 static void show_stray(pid_t pid, enum absence absence)
 {
 	char *path = format("/proc/%d/comm", pid), name[TEXT_MAX];
@@ -253,8 +281,10 @@ static int doctor_main(int argc, char **argv)
 		note("reclaim", "madvise: each process drops its own pages");
 	check_huge_pages();
 	check_settings();
-	if (reachable)
+	if (reachable) {
+		check_preload();
 		check_processes();
+	}
 	return any_problem ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
