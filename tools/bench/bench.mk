@@ -21,9 +21,10 @@ BENCH_WORKLOADS	:= $(BENCH_RUNNER) $(call bench_objects,$(addprefix \
 		   workloads/,families batch replace threads process programs))
 BENCH_LINKED	:= $(addprefix $(BENCH_OUT)/,suite workload brief fleet \
 		   steady-fleet fleet-worker contention)
+BENCH_COPIED	:= $(patsubst tools/%,$(BUILD)/%,$(wildcard \
+		   tools/bench/programs/* tools/bench/charts/*))
 BENCH_SUITE	:= $(BENCH_LINKED) $(BENCH_OUT)/workload-cxx \
-		   $(BENCH_OUT)/owner.so \
-		   $(patsubst tools/%,$(BUILD)/%,$(wildcard tools/bench/programs/*))
+		   $(BENCH_OUT)/owner.so $(BENCH_COPIED)
 
 $(BENCH_OUT)/obj/%.o: tools/bench/%.c $(BENCH_HEADERS)
 	@mkdir -p $(@D)
@@ -33,12 +34,11 @@ $(BENCH_OUT)/obj/%.o: tools/bench/%.cc $(BENCH_HEADERS)
 	@mkdir -p $(@D)
 	$(CXX) $(BENCH_FLAGS) -std=c++17 -c -o $@ $<
 
-$(BENCH_OUT)/suite: $(call bench_objects,suite allocators results markdown \
-			chart svg util)
+$(BENCH_OUT)/suite: $(call bench_objects,suite allocators results markdown util)
 $(BENCH_OUT)/workload: $(BENCH_WORKLOADS)
 $(BENCH_OUT)/brief: $(call bench_objects,brief)
-$(BENCH_OUT)/fleet: $(call bench_objects,fleet/bursts fleet/chart fleet/crew \
-			allocators svg util)
+$(BENCH_OUT)/fleet: $(call bench_objects,fleet/bursts fleet/crew \
+			allocators util)
 $(BENCH_OUT)/steady-fleet: $(call bench_objects,fleet/steady fleet/crew \
 			allocators util)
 $(BENCH_OUT)/fleet-worker: $(call bench_objects,fleet/worker owner util)
@@ -61,7 +61,7 @@ $(BENCH_OUT)/owner.so: tools/bench/owner.c
 	@mkdir -p $(@D)
 	$(CC) $(BENCH_FLAGS) -shared -fPIC -o $@ $<
 
-$(BENCH_OUT)/programs/%: tools/bench/programs/%
+$(BENCH_COPIED): $(BUILD)/%: tools/%
 	install -D -m 644 $< $@
 
 bench-suite: $(BENCH_SUITE)
@@ -76,11 +76,14 @@ bench: ## Compare allocators here; PEERS="a.so b.so" adds more
 	tools/bench/run host '$(BENCH_HOST)' $(PEERS) -- $(ARGS)
 
 # The guest cannot see the host's /tmp, where a peer may have been built.
+BENCH_COPY_PEERS  = $(if $(PEERS),install -D -t $(BENCH_OUT)/peers $(PEERS))
+BENCH_GUEST_PEERS = $(addprefix $(BENCH_OUT)/peers/,$(notdir $(PEERS)))
+BENCH_IN_GUEST	  = tools/vm/run --kernel $(or $(KERNEL),6.12) --memory 4096 \
+		    --timeout 7200 --share $(BENCH_OUT) --
+
 bench-guest: ## The same in a guest, on the module, with the fleets
 	tools/setup bench vm
 	$(MAKE) $(PARALLEL) bench-programs $(BENCH_GUEST)
-	$(if $(PEERS),install -D -t $(BENCH_OUT)/peers $(PEERS))
-	tools/vm/run --kernel $(or $(KERNEL),6.12) --memory 4096 \
-		--share $(BENCH_OUT) -- env BUILD=$(abspath $(BUILD)) \
-		tools/bench/run guest '$(BENCH_GUEST)' \
-		$(addprefix $(BENCH_OUT)/peers/,$(notdir $(PEERS))) -- $(ARGS)
+	$(BENCH_COPY_PEERS)
+	$(BENCH_IN_GUEST) tools/bench/run guest '$(BENCH_GUEST)' \
+		$(BENCH_GUEST_PEERS) -- $(ARGS)

@@ -137,3 +137,34 @@ struct ratios column_ratios(const struct results *results, int column,
 	}
 	return ratios;
 }
+
+static void write_ratio(FILE *data, const struct results *results,
+			const char *panel, const char *name, double ratio)
+{
+	if (ratio)
+		fprintf(data, "%s\t%s\t%.*s\t%g\n", results->columns->name,
+			panel, (int)strcspn(name, "/"), name, ratio);
+}
+
+void results_write_chart(const struct results *results, const char *path)
+{
+	const struct row *row, *end = results->rows + results->row_count;
+	FILE *data;
+
+	if (!column_ratios(results, BEST_PEER, TIME_NS).count) {
+		warnx("no peer was run, so there is no chart");
+		return;
+	}
+	data = chart_open(path);
+	fputs("subject\tpanel\tbar\tratio\n", data);
+	for (size_t i = 1; i < results->column_count; i++)
+		for (row = results->rows; row < end; row++)
+			if (results->columns[i].peer)
+				write_ratio(data, results, "peers",
+					    results->columns[i].name,
+					    row_ratio(row, i, TIME_NS));
+	for (row = results->rows; row < end; row++)
+		write_ratio(data, results, "workloads", row->name,
+			    row_ratio(row, best_peer(results, row), TIME_NS));
+	chart_draw(data, "charts/speed.gp", path);
+}

@@ -126,3 +126,32 @@ void reap(pid_t pid, const char *what)
 	if (WEXITSTATUS(status))
 		errx(1, "%s: exit status %d", what, WEXITSTATUS(status));
 }
+
+static const char *chart_data(const char *svg)
+{
+	static char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s.tsv", svg);
+	return path;
+}
+
+FILE *chart_open(const char *svg)
+{
+	FILE *data = fopen(chart_data(svg), "w");
+
+	if (!data)
+		err(1, "%s", chart_data(svg));
+	return data;
+}
+
+void chart_draw(FILE *data, const char *script, const char *svg)
+{
+	const char *const argv[] = {
+		"/usr/bin/gnuplot", "-c", beside_program(script),
+		chart_data(svg), svg, NULL
+	};
+
+	if (fclose(data))
+		err(1, "%s", chart_data(svg));
+	reap(spawn(argv), "gnuplot");
+}

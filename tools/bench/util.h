@@ -6,6 +6,7 @@
 #include <err.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <sys/types.h>
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
@@ -36,12 +37,18 @@ void warm_guest(void);
 /* The path of @name, relative to the directory of the running program. */
 char *beside_program(const char *name);
 
-pid_t fork_tied(void);
 /* A workload's status when the allocator has given it a wrong result. */
 #define EXIT_WRONG 3
 
+pid_t fork_tied(void);
 pid_t spawn(const char *const argv[]);
 void reap(pid_t pid, const char *what);
+
+/* Opens the file for the data of the chart @svg: that name, with ".tsv". */
+FILE *chart_open(const char *svg);
+
+/* Closes @data, and has gnuplot draw it by @script. */
+void chart_draw(FILE *data, const char *script, const char *svg);
 
 /* One multiplication, so that the generator stays out of the profile. */
 static inline uint32_t random_next(uint64_t *state)

@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "tools/bench/fleet/crew.h"
-#include "tools/bench/fleet/trace.h"
 #include "tools/bench/util.h"
 
 #define WORKERS		8
@@ -39,6 +38,17 @@ static const char *allocators =
 	"libshim,libshim-embedded,glibc,gperftools,jemalloc-eager";
 static unsigned int burst_mib = 128, repeats = 1;
 static const char *chart;
+
+/* The summed RSS of a fleet over time. */
+struct trace {
+	const char *name;
+	struct point {
+		double seconds, mib;
+	} *points;
+	size_t count;
+	double busy_seconds;	/* when the last worker went to sleep */
+	double peak_mib;
+};
 
 struct run {
 	struct crew crew;
@@ -92,6 +102,20 @@ static struct trace run_fleet(const struct allocator *allocator)
 	return run.trace;
 }
 
+static void draw(const struct trace *traces, size_t count, const char *title)
+{
+	FILE *data = chart_open(chart);
+
+	fputs("title\tallocator\tseconds\tmib\tphase\n", data);
+	for (const struct trace *t = traces; t < traces + count; t++)
+		for (struct point *p = t->points; p < t->points + t->count; p++)
+			fprintf(data, "Summed RSS: %s\t%s\t%.3f\t%.1f\t%s\n",
+				title, t->name, p->seconds, p->mib,
+				p->seconds < t->busy_seconds ? "load" :
+				p->seconds > t->busy_seconds ? "idle" : "done");
+	chart_draw(data, "charts/memory.gp", chart);
+}
+
 static void report(const struct trace *traces, size_t count)
 {
 	char title[128];
@@ -107,7 +131,7 @@ static void report(const struct trace *traces, size_t count)
 		       t->busy_seconds, t->peak_mib,
 		       t->points[t->count - 1].mib);
 	if (chart)
-		traces_write_chart(traces, count, title, chart);
+		draw(traces, count, title);
 }
 
 static void set_option(int letter)
