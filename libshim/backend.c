@@ -51,7 +51,12 @@ static int ask_module(struct kspan_request *request)
 
 static void leave_module_locked(void)
 {
+	if (backend.kind == KSPAN_BACKEND_EMBEDDED)
+		return;
+
 	device_abandon();
+	backend_note_lost_pages();
+	WRITE_ONCE(backend.lost_clean, backend.clean);
 	WRITE_ONCE(backend.kind, KSPAN_BACKEND_EMBEDDED);
 }
 
@@ -96,6 +101,7 @@ int backend_request(struct kspan_request request, u64 *runs)
 		WRITE_ONCE(backend.zaps, request.traits & KSPAN_TRAIT_ZAP);
 		WRITE_ONCE(backend.due, request.due);
 		WRITE_ONCE(backend.dirty, request.dirty);
+		WRITE_ONCE(backend.clean, request.clean);
 		WRITE_ONCE(backend.earned, request.earned);
 	}
 	lock_release(&backend_lock);

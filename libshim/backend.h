@@ -20,8 +20,11 @@ struct backend_state {
 	bool zaps;		/* the module drops pages without our help */
 	unsigned long due;
 	unsigned long dirty;
+	unsigned long clean;
 	unsigned long earned;
 	unsigned long requests;
+	bool lost_pages;	/* some are neither held nor in the page cache */
+	unsigned long lost_clean;	/* of them, those known to be clean */
 };
 
 #pragma GCC visibility push(hidden)
@@ -32,6 +35,12 @@ void backend_init(enum kspan_backend wanted);
 
 /* Goes on with the embedded page cache, for good. */
 void backend_leave_module(void);
+
+/* Records that some pages will never be put, or handed out, again. */
+static inline void backend_note_lost_pages(void)
+{
+	WRITE_ONCE(backend.lost_pages, true);
+}
 
 /* Fills in @request.runs. Returns the number of runs done, or -errno. */
 int backend_request(struct kspan_request request, u64 *runs);

@@ -9,6 +9,17 @@
 
 static struct page_heap heap;
 static u64 ticked_at;
+static unsigned long kept_pages;
+
+unsigned long embedded_kept_pages(void)
+{
+	return READ_ONCE(kept_pages);
+}
+
+const struct page_cache *embedded_cache(void)
+{
+	return &heap.cache;
+}
 
 /* What the cache frees stays in its stock, which is thus the pool. */
 static void stock_up(struct page_stock *stock, size_t size, char *memory)
@@ -30,6 +41,7 @@ static char *page_from_put(struct kspan_request *request, u64 *runs)
 	pages = kspan_run_pages(*run);
 	*run = kspan_run(first + 1, pages - 1, kspan_run_state(*run));
 	request->done += pages == 1;
+	WRITE_ONCE(kept_pages, kept_pages + 1);
 	return page_address(first);
 }
 

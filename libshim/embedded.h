@@ -3,10 +3,15 @@
 #ifndef LIBSHIM_EMBEDDED_H
 #define LIBSHIM_EMBEDDED_H
 
-#include "kmod/env.h"
-#include "uapi/kspan_uapi.h"
+#include "kmod/page_cache.h"
 
 /* As the module would, except that it knows no arenas and refuses no limit. */
 int embedded_request(struct kspan_request *request, u64 *runs);
+
+/* Pages of the arenas that it has had to keep, for its own records. */
+unsigned long embedded_kept_pages(void);
+
+/* For a validator. */
+const struct page_cache *embedded_cache(void);
 
 #endif /* LIBSHIM_EMBEDDED_H */

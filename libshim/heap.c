@@ -15,6 +15,11 @@
 /* From here on calloc() takes whole pages, which may be known to be zero. */
 #define CALLOC_PAGES_BYTES (128 * KiB)
 
+/* By the shard of the thread that counted; only the sum has a meaning. */
+static struct {
+	unsigned long bytes;
+} __aligned(CACHE_LINE) large_bytes[NR_SHARDS];
+
 static kspan_oom_handler oom_handler;
 static __thread bool in_oom_handler;
 
@@ -35,6 +40,31 @@ void heap_init(void)
 		start();
 }
 
+/* Before a block changes and after, so that a fork copies no excess. */
+static void count_large(const void *block, long sign)
+{
+	counter_add(&large_bytes[my_shard()].bytes, sign * large_size(block));
+}
+
+size_t heap_large_bytes(void)
+{
+	long bytes = 0;
+
+	for (unsigned int shard = 0; shard < shards_in_use(); shard++)
+		bytes += READ_ONCE(large_bytes[shard].bytes);
+	/* A free may be seen, and not the allocation before it. */
+	return max(bytes, 0);
+}
+
+void *heap_try_alloc_large(size_t size, size_t align, bool zero)
+{
+	void *block = large_alloc(my_shard(), size, align, zero);
+
+	if (block)
+		count_large(block, 1);
+	return block;
+}
+
 static void *try_alloc(size_t size, size_t align, bool zero)
 {
 	struct thread_cache *cache = my_cache();
@@ -43,7 +73,7 @@ static void *try_alloc(size_t size, size_t align, bool zero)
 
 	if (size > (zero ? CALLOC_PAGES_BYTES : SIZE_CLASS_MAX) ||
 	    !class_gives_alignment(size, align))
-		return large_alloc(cache ? cache->shard : 0, size, align, zero);
+		return heap_try_alloc_large(size, align, zero);
 
 	class = size_class_of(round_up(max(size, 1), align));
 	if (!cache || !stacks_pop(&cache->stacks, class, &block))
@@ -131,6 +161,7 @@ void heap_free(void *block)
 
 	if (class < FIRST_CLASS) {
 		require_large(block);
+		count_large(block, -1);
 		large_free(block);
 	} else if (!stacks_push(free_stacks, class, block)) {
 		threads_spill(class, block);
@@ -161,8 +192,11 @@ static void *grow(void *block, size_t usable, size_t size)
 	size_t roomy = heap_roomy(usable, size);
 	void *grown = NULL;
 
-	if (page_class(block) == CLASS_LARGE)
+	if (page_class(block) == CLASS_LARGE) {
+		count_large(block, -1);
 		grown = large_grow(block, size, roomy);
+		count_large(grown ?: block, 1);
+	}
 	return grown ?: copy_to(try_alloc(roomy, MIN_ALIGN, false) ?:
 				alloc_in_need(size, MIN_ALIGN, false),
 				block, usable);
@@ -172,7 +206,9 @@ static void *grow(void *block, size_t usable, size_t size)
 static void *shrink(void *block, size_t size)
 {
 	if (size > SIZE_CLASS_MAX) {
+		count_large(block, -1);
 		large_shrink(block, size);
+		count_large(block, 1);
 		return block;
 	}
 	return copy_to(try_alloc(size, MIN_ALIGN, false), block, size) ?: block;

@@ -22,6 +22,12 @@ void *heap_try_alloc(size_t size, size_t align, bool zero);
 void *heap_try_harder(size_t size, size_t align, bool zero);
 bool heap_ask_oom_handler(size_t size);
 
+/* A block of whole pages, however small @size is; or NULL. */
+void *heap_try_alloc_large(size_t size, size_t align, bool zero);
+
+/* The usable bytes of all such blocks. */
+size_t heap_large_bytes(void);
+
 /* Empties the caches, and drops all free pages. Returns the bytes dropped. */
 size_t heap_trim(void);
 

@@ -8,7 +8,6 @@
 #include <kspan.h>
 
 #include "heap.h"
-#include "large.h"
 #include "meta.h"
 #include "page_table.h"
 #include "profile.h"
@@ -127,7 +126,7 @@ static noinline void *sample(struct sample *taken, size_t align, size_t kept,
 
 	taken->usable = heap_usable_size(block);
 	if (page_class(block) != CLASS_LARGE) {
-		taken->block = large_alloc(0, taken->usable, align, false);
+		taken->block = heap_try_alloc_large(taken->usable, align, false);
 		if (!taken->block)
 			return block;
 		memcpy(taken->block, block, kept);

@@ -4,10 +4,10 @@
 #include "arena.h"
 #include "backend.h"
 #include "central.h"
+#include "embedded.h"
 #include "heap.h"
 #include "mailbox.h"
 #include "os.h"
-#include "pages.h"
 #include "report.h"
 #include "settings.h"
 #include "shelf.h"
@@ -42,6 +42,7 @@ static struct kspan_class_stats class_stats(unsigned int class,
 		spans += READ_ONCE(mailbox->ledger.tally[shard][class].spans);
 		out += READ_ONCE(mailbox->ledger.tally[shard][class].out);
 	}
+	/* The three disagree while other threads are at work. */
 	live = min(out - min(out, in_threads), spans);
 	return (struct kspan_class_stats){
 		.block_size = size_class_bytes(class),
@@ -64,32 +65,59 @@ int kspan_get_class_stats(unsigned int index, struct kspan_class_stats *stats)
 	return 0;
 }
 
+static void count_blocks(struct kspan_stats *stats)
+{
+	size_t in_threads[NR_CLASSES] = { 0 };
+
+	threads_each_cache(count_cached, in_threads);
+	stats->live = heap_large_bytes();
+	for_each_class(class) {
+		struct kspan_class_stats small;
+
+		small = class_stats(class, in_threads[class]);
+		stats->live += small.live;
+		stats->cached += small.cached;
+	}
+}
+
+static void count_free_pages(struct kspan_stats *stats)
+{
+	lock_acquire(&arena_lock);
+	backend_query();
+	stats->mapped = pages_to_bytes(arena_mapped_pages());
+	stats->dirty = pages_to_bytes(READ_ONCE(backend.dirty) +
+				      embedded_kept_pages());
+	stats->released = pages_to_bytes(READ_ONCE(backend.clean) +
+					 READ_ONCE(backend.lost_clean));
+	lock_release(&arena_lock);
+}
+
+/* Nothing has a count of them. They may be resident, so they pass as dirty. */
+static void add_lost_pages(struct kspan_stats *stats)
+{
+	size_t known = stats->live + stats->cached + stats->dirty +
+		       stats->released;
+
+	stats->dirty += stats->mapped - min(known, stats->mapped);
+}
+
+/* Each figure comes from the tier that has it, so a leak shows in their sum. */
 void kspan_get_stats(struct kspan_stats *stats)
 {
-	size_t in_threads[NR_CLASSES] = { 0 }, in_use, cached = 0;
-
 	heap_init();
 	/* The page cache then knows of all free pages. */
 	tick();
 	central_clear_parking();
 	shelf_deliver_all();
-	backend_query();
-	threads_each_cache(count_cached, in_threads);
-	for_each_class(class)
-		cached += class_stats(class, in_threads[class]).cached;
 
-	*stats = (struct kspan_stats){
-		.mapped = pages_to_bytes(arena_mapped_pages()),
-		.metadata = READ_ONCE(mailbox->ledger.metadata),
-		.requests = READ_ONCE(backend.requests),
-		.limit = READ_ONCE(mailbox->ledger.limit),
-	};
-	in_use = min(pages_to_bytes(pages_in_use()), stats->mapped);
-	stats->cached = min(cached, in_use);
-	stats->live = in_use - stats->cached;
-	stats->dirty = min(pages_to_bytes(READ_ONCE(backend.dirty)),
-			   stats->mapped - in_use);
-	stats->released = stats->mapped - in_use - stats->dirty;
+	*stats = (struct kspan_stats){ 0 };
+	count_free_pages(stats);
+	count_blocks(stats);
+	if (READ_ONCE(backend.lost_pages))
+		add_lost_pages(stats);
+	stats->metadata = READ_ONCE(mailbox->ledger.metadata);
+	stats->requests = READ_ONCE(backend.requests);
+	stats->limit = READ_ONCE(mailbox->ledger.limit);
 }
 
 #define print_field(fd, stats, name) print_line(fd, #name " %lu", (stats).name)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <pthread.h>
 
+#include "backend.h"
 #include "mailbox.h"
 #include "meta.h"
 #include "os.h"
@@ -249,6 +250,11 @@ struct thread_cache *my_cache(void)
 	return me() ? &me()->cache : NULL;
 }
 
+unsigned int my_shard(void)
+{
+	return me() ? me()->cache.shard : 0;
+}
+
 static unsigned int harvest_list(struct list_head *list)
 {
 	unsigned int shards = 0;
@@ -327,11 +333,15 @@ void threads_each_cache(cache_visitor *visit, void *context)
 	lock_release(&threads.lock);
 }
 
-/* Their caches may have been in mid-change, so their blocks stay out. */
+/*
+ * Their caches may have been in mid-change, so their blocks stay out. So do the
+ * pages that they were carrying from one tier to another.
+ */
 void threads_forget_others(void)
 {
 	struct thread *thread = me();
 
+	backend_note_lost_pages();
 	while (!list_empty(&threads.list)) {
 		struct thread *other = thread_of(threads.list.next);
 

@@ -46,6 +46,9 @@ bool threads_are_sampling(void);
  */
 struct thread_cache *my_cache(void);
 
+/* Its shard, or 0 without one. Changes no mode. */
+unsigned int my_shard(void);
+
 /* The slow paths of small blocks; see thread_cache_refill() and _spill(). */
 void *threads_refill(struct thread_cache *cache, unsigned int class);
 void threads_spill(unsigned int class, void *block);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* libshim's statistics, which must add up whenever a test looks at them. */
+/* libshim's statistics. It counts each on its own, and they must add up. */
 #ifndef SELFTESTS_FIGURES_H
 #define SELFTESTS_FIGURES_H
 
@@ -15,9 +15,18 @@ static inline struct kspan_stats figures(void)
 	kspan_get_stats(&stats);
 	CHECK_OP(stats.live + stats.cached + stats.dirty + stats.released, ==,
 		 stats.mapped);
-	CHECK(stats.live <= stats.mapped && stats.cached <= stats.mapped &&
-	      stats.dirty <= stats.mapped && stats.released <= stats.mapped);
 	return stats;
+}
+
+/* figures().cached, but as a sleeper would have it: this tidies nothing up. */
+static inline uint64_t cached_as_it_stands(void)
+{
+	struct kspan_class_stats class;
+	uint64_t cached = 0;
+
+	for (int i = 0; !kspan_get_class_stats(i, &class); i++)
+		cached += class.cached;
+	return cached;
 }
 
 #endif /* SELFTESTS_FIGURES_H */

@@ -150,7 +150,7 @@ FRESH_TEST(a_burst_leaves_the_caches_beside_a_larger_live_heap)
 	allocate_and_shuffle();
 	for (size_t i = NR_SCATTERED / 200; i < NR_SCATTERED; i++)
 		free(scattered[i]);
-	CHECK_OP(figures().cached, <=, SCATTERED / 2);
+	CHECK_OP(cached_as_it_stands(), <=, SCATTERED / 2);
 }
 
 static void *free_share_and_sleep(void *done)
@@ -164,7 +164,7 @@ static void *free_share_and_sleep(void *done)
 	return NULL;
 }
 
-FRESH_TEST(threads_that_free_and_then_sleep_pin_nothing)
+FRESH_TEST(threads_that_free_and_then_sleep_pin_little)
 {
 	sem_t done;
 
@@ -174,8 +174,10 @@ FRESH_TEST(threads_that_free_and_then_sleep_pin_nothing)
 		start_thread(free_share_and_sleep, &done);
 		sem_wait(&done);
 	}
+	/* Nobody came after the last one, to empty its cache. */
+	CHECK_OP(cached_as_it_stands(), <=, 512 * KiB);
 	malloc_trim(0);
-	CHECK_OP(figures().cached, <=, 128 * KiB);
+	CHECK_OP(cached_as_it_stands(), <=, 128 * KiB);
 }
 
 TEST_HARNESS_MAIN

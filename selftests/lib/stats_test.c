@@ -1,5 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The statistics tell the truth. figures() checks their sum at each look. */
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <stddef.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
 #include "figures.h"
 #include "selftests/harness.h"
 #include "workload.h"
@@ -40,6 +46,58 @@ TEST(classes_add_up_to_the_totals)
 	EXPECT_EQ(figures().cached, cached);
 	EXPECT_EQ(-1, kspan_get_class_stats(UINT_MAX, &class));
 	chain_free(chain, 'c');
+}
+
+static void *churn_for_good(void *seed)
+{
+	for (;;)
+		churn((uintptr_t)seed++, 100, 4 * MiB);
+	return NULL;
+}
+
+/* The threads that stay behind are often between two tiers. */
+TEST(they_add_up_in_the_child_of_a_busy_process)
+{
+	start_thread(churn_for_good, (void *)test_seed());
+	start_thread(churn_for_good, (void *)~test_seed());
+	for (int i = 0; i < 20; i++)
+		ASSERT_EQ(0, IN_CHILD(figures(), burst(1 * MiB), figures()));
+}
+
+static void forbid_requests(void)
+{
+	struct sock_filter code[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS,
+			 offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_madvise, 2, 0),
+		BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_ioctl, 1, 0),
+		BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),
+		BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | EPERM),
+	};
+	struct sock_fprog program = { LENGTH(code), code };
+
+	CHECK(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+	CHECK(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program));
+}
+
+TEST(pages_left_with_the_module_are_still_counted)
+{
+	struct kspan_stats before, after;
+
+	if (kspan_backend() == KSPAN_BACKEND_EMBEDDED)
+		SKIP(return, "needs the module");
+	burst(4 * MiB);
+	kspan_trim();
+	burst(1 * MiB);
+	before = figures();
+	forbid_requests();
+	after = figures();
+	ASSERT_EQ(KSPAN_BACKEND_EMBEDDED, kspan_backend());
+	EXPECT_EQ(before.live, after.live);
+	EXPECT_EQ(before.released, after.released);
+	EXPECT_LE(before.dirty, after.dirty);
+	burst(4 * MiB);
+	EXPECT_EQ(before.live, figures().live);
 }
 
 static void check_rss(long before)

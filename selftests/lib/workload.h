@@ -8,10 +8,15 @@
 
 #include "selftests/scenario.h"
 
+/* A race that is tried less often than this is seldom lost. */
+#define FEWEST_REPEATS 200
+
 /* A count of repeats, cut down where the CPU is emulated. */
 static inline unsigned long scaled(unsigned long count)
 {
-	return getenv("KSPAN_GUEST") || emulated_cpu() ? count / 20 : count;
+	if (count <= FEWEST_REPEATS || !(getenv("KSPAN_GUEST") || emulated_cpu()))
+		return count;
+	return count / 20 > FEWEST_REPEATS ? count / 20 : FEWEST_REPEATS;
 }
 
 static inline bool is_aligned(const void *ptr, size_t alignment)
