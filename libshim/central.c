@@ -273,6 +273,26 @@ void *central_find(unsigned int class, const void *addr)
 	return block;
 }
 
+static void visit_spans(const struct hlist_head *spans, span_visitor *visit)
+{
+	for (struct hlist_node *at = spans->first; at; at = at->next)
+		visit(container_of(at, struct span, link));
+}
+
+void central_each_span(unsigned int shard, bool parked, span_visitor *visit)
+{
+	for_each_class(class) {
+		const struct central_list *list = &shards[shard].lists[class];
+
+		if (parked) {
+			visit_spans(&list->parking.spans, visit);
+		} else {
+			visit_spans(&list->unswept, visit);
+			visit_spans(&list->swept, visit);
+		}
+	}
+}
+
 void central_each_lock(unsigned int shard, lock_visitor *visit)
 {
 	for_each_class(class)

@@ -32,6 +32,11 @@ void central_clear_parking(void);
 /* The start of the block around @addr, in a page of @class; or NULL. */
 void *central_find(unsigned int class, const void *addr);
 
+/* For a validator: the spans with free blocks, or the parked ones. No lock. */
+struct span;
+typedef void span_visitor(const struct span *span);
+void central_each_span(unsigned int shard, bool parked, span_visitor *visit);
+
 void central_each_lock(unsigned int shard, lock_visitor *visit);
 
 #endif /* LIBSHIM_CENTRAL_H */

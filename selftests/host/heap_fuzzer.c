@@ -1,5 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* A libFuzzer target: the input is a series of public calls, on 32 slots. */
+/*
+ * A libFuzzer target: the input is a series of public calls, on 32 slots and a
+ * batch, and says which thread makes each. One runs at a time, so that the heap
+ * can be validated between any two calls.
+ */
+#include <pthread.h>
+#include <semaphore.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -7,6 +13,7 @@
 #define _exit(...) abort()
 
 #include "selftests/lib/figures.h"
+#include "validator.h"
 
 /* Sizes up to here must succeed, unless a limit is set. */
 #define MODEST (64 * MiB)
@@ -18,10 +25,25 @@ struct slot {
 };
 
 static struct slot slots[32];
+static void *batch[1024];
 static size_t limit;
+static bool checking, switching;
+
+typedef void call_function(struct slot *slot, size_t size);
+
+/* A thread that makes @call each time it is woken, and exits on NULL. */
+static struct actor {
+	pthread_t thread;
+	bool alive;
+	sem_t woken, done;
+	call_function *call;
+	struct slot *slot;
+	size_t size;
+} actors[3];
 
 static struct {
 	const uint8_t *next, *end;
+	size_t size;		/* the last that it gave */
 } input;
 
 static unsigned int next_byte(void)
@@ -36,7 +58,11 @@ static size_t next_size(void)
 
 	if (shift == 255)
 		return SIZE_MAX - ((size_t)factor << next_byte() % 48);
-	return ((size_t)(factor % 16) << shift % 22) + factor / 16 - 1;
+	/* Threads get in each other's way only within one class. */
+	if (shift < 64)
+		input.size = ((size_t)(factor % 16) << shift % 22) +
+			     factor / 16 - 1;
+	return input.size;
 }
 
 /* Every byte at first, then ever fewer, so that huge blocks stay cheap. */
@@ -53,7 +79,7 @@ static void check_slot(const struct slot *slot)
 {
 	CHECK_OP(kspan_usable_size(slot->block), ==, slot->usable);
 	check_probes(slot->block, slot->usable, slot->mark);
-	CHECK(!slot->block || slot->block[slot->usable - 1] == slot->mark);
+	CHECK(!slot->usable || slot->block[slot->usable - 1] == slot->mark);
 }
 
 static void empty(struct slot *slot)
@@ -83,7 +109,8 @@ static void accept(struct slot *slot, unsigned char *block, size_t size,
 
 	for_each_probe(offset, slot->usable)
 		block[offset] = slot->mark;
-	block[slot->usable - 1] = slot->mark;
+	if (slot->usable)
+		block[slot->usable - 1] = slot->mark;
 }
 
 static void call_malloc(struct slot *slot, size_t size)
@@ -133,21 +160,38 @@ static void call_free(struct slot *slot, size_t size)
 	empty(slot);
 }
 
-/* Overflows the thread cache, and leaves one survivor in a sparse span. */
-static void call_many(struct slot *slot, size_t size)
+/* Overflows the cache of a thread that may not have allocated it. */
+static void call_free_batch(struct slot *slot, size_t size)
 {
-	static void *blocks[1024];
-	size_t count = 1 + 4 * next_byte(), stride = 1 + next_byte() % 8;
+	size_t stride = 1 + next_byte() % 8;
 
-	size %= 64 * MiB / LENGTH(blocks);
+	for (size_t start = 0; start < stride; start++)
+		for (size_t i = start; i < LENGTH(batch); i += stride)
+			kspan_free(batch[i]);
+	memset(batch, 0, sizeof(batch));
+}
+
+/* Once the batch is freed, @slot is the one survivor in a sparse span. */
+static void call_malloc_batch(struct slot *slot, size_t size)
+{
+	size_t count = 1 + 4 * next_byte();
+
+	call_free_batch(slot, size);
+	size %= (checking ? 4 : 64) * MiB / LENGTH(batch);
 	for (size_t i = 0; i < count; i++) {
-		blocks[i] = kspan_malloc(size);
+		batch[i] = kspan_malloc(size);
 		if (i == count / 2)
 			call_malloc(slot, size);
 	}
-	for (size_t start = 0; start < stride; start++)
-		for (size_t i = start; i < count; i += stride)
-			kspan_free(blocks[i]);
+}
+
+static void call_switch_profiling(struct slot *slot, size_t size)
+{
+	if (switching && next_byte() % 2)
+		kspan_profile_stop();
+	else if (switching)
+		CHECK(!kspan_profile_start(KSPAN_PROFILE_RATE_MIN <<
+					   next_byte() % 16));
 }
 
 static void call_trim(struct slot *slot, size_t size)
@@ -161,34 +205,132 @@ static void call_set_limit(struct slot *slot, size_t size)
 	limit = size;
 }
 
+/* In checking mode, blocks have guards and freed ones wait in quarantine. */
 static void call_get_stats(struct slot *slot, size_t size)
 {
-	size_t live = 0;
+	size_t live = 0, counted = figures().live;
 
 	for (size_t i = 0; i < LENGTH(slots); i++)
 		live += slots[i].usable;
-	CHECK_OP(figures().live, ==, live);
+	for (size_t i = 0; i < LENGTH(batch); i++)
+		live += kspan_usable_size(batch[i]);
+	CHECK(checking ? counted >= live : counted == live);
+}
+
+/* Returns the bytes of blocks that are out, and that the model lacks. */
+static size_t validate(void)
+{
+	void *live[LENGTH(batch) + LENGTH(slots)];
+	struct verdict verdict;
+
+	memcpy(live, batch, sizeof(batch));
+	for (size_t i = 0; i < LENGTH(slots); i++)
+		live[LENGTH(batch) + i] = slots[i].block;
+	verdict = validate_heap(live, LENGTH(live));
+	if (verdict.fault)
+		check_failed(__FILE__, __LINE__, verdict.fault);
+	return verdict.unclaimed;
+}
+
+static void call_validate(struct slot *slot, size_t size)
+{
+	CHECK(!validate() || checking);
+}
+
+static void await(sem_t *semaphore)
+{
+	/* libFuzzer has a timer. */
+	while (sem_wait(semaphore))
+		CHECK(errno == EINTR);
+}
+
+static void *act(void *argument)
+{
+	struct actor *actor = argument;
+
+	for (await(&actor->woken); actor->call; await(&actor->woken)) {
+		actor->call(actor->slot, actor->size);
+		sem_post(&actor->done);
+	}
+	return NULL;
+}
+
+static void call_from(struct actor *actor, call_function *call,
+		      struct slot *slot, size_t size)
+{
+	if (!actor->alive)
+		CHECK(!pthread_create(&actor->thread, NULL, act, actor));
+	actor->alive = true;
+	actor->call = call;
+	actor->slot = slot;
+	actor->size = size;
+	sem_post(&actor->woken);
+	await(&actor->done);
+}
+
+static void dismiss(struct actor *actor)
+{
+	if (!actor->alive)
+		return;
+	actor->alive = false;
+	actor->call = NULL;
+	sem_post(&actor->woken);
+	CHECK(!pthread_join(actor->thread, NULL));
+}
+
+/* From this thread or an actor, which may then exit. */
+static void make_next_call(void)
+{
+	static call_function *const calls[] = {
+		call_malloc, call_calloc, call_aligned_alloc, call_realloc,
+		call_free, call_malloc_batch, call_free_batch, call_trim,
+		call_set_limit, call_switch_profiling, call_get_stats,
+		call_validate,
+	};
+	call_function *call = calls[next_byte() % LENGTH(calls)];
+	struct slot *slot = &slots[next_byte() % LENGTH(slots)];
+	unsigned int who = next_byte(), index = who % (LENGTH(actors) + 1);
+	size_t size = next_size();
+
+	if (index == LENGTH(actors)) {
+		call(slot, size);
+		return;
+	}
+	call_from(&actors[index], call, slot, size);
+	if (who >= 224)
+		dismiss(&actors[index]);
+}
+
+int LLVMFuzzerInitialize(int *argc, char ***argv)
+{
+	checking = setting("KSPAN_CHECK", 0);
+	switching = setting("SWITCHING", 0);
+	CHECK(!setting("PROFILING", 0) || !kspan_profile_start(0));
+	for (size_t i = 0; i < LENGTH(actors); i++) {
+		sem_init(&actors[i].woken, 0, 0);
+		sem_init(&actors[i].done, 0, 0);
+	}
+	return 0;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	static void (*const calls[])(struct slot *slot, size_t size) = {
-		call_malloc, call_calloc, call_aligned_alloc, call_realloc,
-		call_free, call_many, call_trim, call_set_limit, call_get_stats,
-	};
-
 	input.next = data;
 	input.end = data + size;
-	while (input.next < input.end) {
-		unsigned int call = next_byte() % LENGTH(calls);
-		struct slot *slot = &slots[next_byte() % LENGTH(slots)];
-
-		calls[call](slot, next_size());
-	}
+	input.size = 0;
+	while (input.next < input.end)
+		make_next_call();
+	call_validate(NULL, 0);
 
 	call_set_limit(NULL, 0);
+	call_free_batch(NULL, 0);
 	for (size_t i = 0; i < LENGTH(slots); i++)
 		empty(&slots[i]);
-	call_get_stats(NULL, 0);
+	for (size_t i = 0; i < LENGTH(actors); i++)
+		dismiss(&actors[i]);
+	if (checking)
+		kspan_trim();
+	CHECK_OP(validate(), ==, 0);
+	CHECK_OP(figures().live, ==, 0);
 	return 0;
 }

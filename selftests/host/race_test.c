@@ -2,13 +2,15 @@
 /*
  * libshim's own source under ThreadSanitizer, which fails a test on any report.
  * The sanitizer also watches the blocks, so it notices one that changes threads
- * without the allocator ordering the two uses.
+ * without the allocator ordering the two uses. Now and then all threads pause
+ * for the validator.
  */
 #include <kspan.h>
 #include <malloc.h>
 
 #include "selftests/harness.h"
 #include "selftests/scenario.h"
+#include "validator.h"
 
 /* The sanitizer owns the standard names. */
 #define malloc		kspan_malloc
@@ -18,40 +20,49 @@
 #define free		kspan_free
 #define malloc_trim(...) kspan_trim()
 
+#include "selftests/lib/figures.h"
 #include "selftests/lib/workload.h"
 
 #define THREADS 4
 
 static bool stop;
 
-static bool running(void)
+/* Each step reads it, which orders no two steps. The validator writes. */
+static pthread_rwlock_t world =
+	PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+
+typedef void step_function(uint64_t *seed);
+
+struct worker {
+	pthread_t thread;
+	step_function *step;
+	uint64_t seed;
+};
+
+static void *work(void *argument)
 {
-	return !__atomic_load_n(&stop, __ATOMIC_RELAXED);
-}
+	struct worker *worker = argument;
 
-static void *churn_privately(void *argument)
-{
-	uint64_t seed = (uintptr_t)argument;
-
-	while (running())
-		churn(random_next(&seed), 500, random_size(&seed, 2 * MiB));
-	return NULL;
-}
-
-static void *swap_chains(void *argument)
-{
-	static struct link *shared;
-	uint64_t seed = (uintptr_t)argument;
-
-	while (running()) {
-		struct link *chain = chain_make(random_size(&seed, 4 * MiB),
-						256 << random_below(&seed, 12),
-						'x');
-
-		chain = __atomic_exchange_n(&shared, chain, __ATOMIC_ACQ_REL);
-		chain_free(chain, 'x');
+	while (!__atomic_load_n(&stop, __ATOMIC_RELAXED)) {
+		pthread_rwlock_rdlock(&world);
+		worker->step(&worker->seed);
+		pthread_rwlock_unlock(&world);
 	}
 	return NULL;
+}
+
+static void churn_privately(uint64_t *seed)
+{
+	churn(random_next(seed), 500, random_size(seed, 2 * MiB));
+}
+
+static void swap_chains(uint64_t *seed)
+{
+	static struct link *shared;
+	struct link *chain = chain_make(random_size(seed, 4 * MiB),
+					256 << random_below(seed, 12), 'x');
+
+	chain_free(__atomic_exchange_n(&shared, chain, __ATOMIC_ACQ_REL), 'x');
 }
 
 static void *live_briefly(void *seed)
@@ -60,19 +71,41 @@ static void *live_briefly(void *seed)
 	return chain_make(16 * KiB, 1 * KiB, 'b');
 }
 
-static void *start_short_threads(void *seed)
+/* Offers the cache that it has inherited, and then allocates from it. */
+static void *free_first(void *chain)
 {
-	while (running())
-		chain_free(join_thread(start_thread(live_briefly, seed++)),
-			   'b');
-	return NULL;
+	chain_free(chain, 'b');
+	usleep(1000);
+	return live_briefly(chain);
 }
 
-static void *grow_huge_blocks(void *unused)
+static void start_short_threads(uint64_t *seed)
 {
-	while (running())
-		exercise_heap();
-	return NULL;
+	void *chain = chain_make(64 * KiB, 128, 'b');
+
+	chain_free(join_thread(start_thread(live_briefly,
+					    (void *)random_next(seed))), 'b');
+	chain_free(join_thread(start_thread(free_first, chain)), 'b');
+}
+
+static void grow_huge_blocks(uint64_t *seed)
+{
+	exercise_heap();
+}
+
+static struct kspan_pool *pool;
+
+/* A busy pool looks at the thread's cache, between frees that offer it. */
+static void use_a_pool(uint64_t *seed)
+{
+	struct link *chain = chain_make(64 * KiB, 128, 'p');
+	void *objects[300];
+
+	for (size_t i = 0; i < LENGTH(objects); i++)
+		objects[i] = memset(kspan_pool_alloc(pool), 'o', pool->size);
+	chain_free(chain, 'p');
+	for (size_t i = 0; i < LENGTH(objects); i++)
+		kspan_pool_free(pool, objects[i]);
 }
 
 static int lift_limit(size_t size)
@@ -98,46 +131,97 @@ static void manage(uint64_t *seed)
 		CHECK(!IN_CHILD(kspan_set_limit(0), burst(256 * KiB)));
 }
 
-static void race(void *(*one)(void *), void *(*other)(void *))
+static void validate(void)
+{
+	const char *fault;
+
+	pthread_rwlock_wrlock(&world);
+	fault = validate_heap(NULL, 0).fault;
+	if (fault)
+		check_failed(__FILE__, __LINE__, fault);
+	figures();
+	pthread_rwlock_unlock(&world);
+}
+
+static void switch_profiling(uint64_t *seed)
+{
+	size_t rate = KSPAN_PROFILE_RATE_MIN << random_below(seed, 12);
+
+	if (random_below(seed, 2))
+		kspan_profile_stop();
+	else
+		CHECK(!kspan_profile_start(rate));
+}
+
+static void race(step_function *one, step_function *other)
 {
 	uint64_t end = now_ms() + setting("DURATION", 1) * 1000;
+	bool switching = setting("SWITCHING", 0);
 	uint64_t seed = test_seed();
-	pthread_t threads[THREADS];
+	struct worker workers[THREADS];
 
-	for (int i = 0; i < THREADS; i++)
-		threads[i] = start_thread(i % 2 ? one : other,
-					  (void *)random_next(&seed));
+	CHECK(!setting("PROFILING", 0) || !kspan_profile_start(256 * KiB));
+	for (int i = 0; i < THREADS; i++) {
+		workers[i].step = i % 2 ? one : other;
+		workers[i].seed = random_next(&seed);
+		workers[i].thread = start_thread(work, &workers[i]);
+	}
 	while (now_ms() < end) {
 		manage(&seed);
+		if (switching)
+			switch_profiling(&seed);
+		if (!random_below(&seed, 16))
+			validate();
 		usleep(2000);
 	}
 	__atomic_store_n(&stop, true, __ATOMIC_RELAXED);
 	for (int i = 0; i < THREADS; i++)
-		join_thread(threads[i]);
+		join_thread(workers[i].thread);
+	validate();
 }
 
 const char *sanitizer_options(void) __asm__("__tsan_default_options");
 const char *sanitizer_options(void)
 {
-	return "halt_on_error=1";
+	return "halt_on_error=1 atexit_sleep_ms=0";
 }
 
-TEST(private_blocks)
+FIXTURE(mode) {};
+FIXTURE_SETUP(mode) {}
+FIXTURE_TEARDOWN(mode) {}
+
+FIXTURE_VARIANT(mode) { const char *setting; };
+FIXTURE_VARIANT_ADD(mode, plain) { NULL };
+FIXTURE_VARIANT_ADD(mode, profiling) { "PROFILING=1" };
+FIXTURE_VARIANT_ADD(mode, switching) { "SWITCHING=1" };
+FIXTURE_VARIANT_ADD(mode, checking) { "KSPAN_CHECK=1" };
+
+#define TEST_EACH_MODE(name)						\
+	static void scenario_##name(void);				\
+	TEST_F(mode, name)						\
+	{								\
+		ASSERT_TRUE(quiet_success(RUN_SCENARIO(name,		\
+						variant->setting)));	\
+	}								\
+	SCENARIO(name)
+
+TEST_EACH_MODE(private_blocks_and_a_pool)
 {
-	race(churn_privately, churn_privately);
+	pool = kspan_pool_create(48, 0, 0);
+	race(churn_privately, use_a_pool);
 }
 
-TEST(blocks_that_change_threads)
+TEST_EACH_MODE(blocks_that_change_threads)
 {
 	race(swap_chains, swap_chains);
 }
 
-TEST(threads_that_come_and_go)
+TEST_EACH_MODE(threads_that_come_and_go)
 {
 	race(start_short_threads, swap_chains);
 }
 
-TEST(arenas_that_grow_and_move)
+TEST_EACH_MODE(arenas_that_grow_and_move)
 {
 	race(grow_huge_blocks, churn_privately);
 }

@@ -3,15 +3,17 @@
 
 PREFIXED_LIBSHIM := $(filter-out %/symbols.c %/cxx_new.c %/atfork.c, \
 	$(wildcard $(TOP)/libshim/*.c $(TOP)/kmod/page_*.c))
-SANITIZED := $(OUTPUT)/host/race_test $(OUTPUT)/host/heap_fuzzer
+SANITIZED := $(OUTPUT)/host/race_test $(OUTPUT)/host/heap_fuzzer \
+	$(OUTPUT)/host/validator_test
 
 TEST_GEN_FILES += host/heap_fuzzer
 
-$(SANITIZED): $(PREFIXED_LIBSHIM) $(INTERNAL_HDRS)
+$(SANITIZED): host/validator.c $(PREFIXED_LIBSHIM) $(INTERNAL_HDRS)
 $(SANITIZED): LOCAL_HDRS += $(INTERNAL_HDRS)
 $(SANITIZED): CFLAGS += -O1 -fno-strict-aliasing
+$(SANITIZED): WITH_LIBSHIM :=
 
 $(OUTPUT)/host/race_test: CFLAGS += -fsanitize=thread
-$(OUTPUT)/host/race_test: WITH_LIBSHIM :=
+$(OUTPUT)/host/validator_test: CFLAGS += $(SANITIZE)
 $(OUTPUT)/host/heap_fuzzer: CFLAGS += $(SANITIZE) -fsanitize=fuzzer
 $(OUTPUT)/host/heap_fuzzer: override CC := clang

@@ -1,0 +1,330 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <stdlib.h>
+
+#include "libshim/arena.h"
+#include "libshim/backend.h"
+#include "libshim/central.h"
+#include "libshim/embedded.h"
+#include "libshim/heap.h"
+#include "libshim/large.h"
+#include "libshim/mailbox.h"
+#include "libshim/pages.h"
+#include "libshim/shelf.h"
+#include "libshim/span.h"
+#include "libshim/threads.h"
+#include "validator.h"
+
+/* Of pages, or of bytes. In the sanitizer's heap, not the one under test. */
+struct ranges {
+	struct range {
+		unsigned long first, end;
+	} *at;
+	size_t count, room;
+	unsigned long total;
+};
+
+/* What has been found so far. Figures are in bytes. */
+static struct walk {
+	const char *fault;
+	struct ranges pages;		/* in any place */
+	struct ranges blocks;		/* live or in a stack */
+	struct ranges partial;		/* spans with free blocks, by address */
+	struct ranges listed;		/* the same, by their lists */
+	struct kspan_tally tally[NR_SHARDS][NR_CLASSES];
+	size_t published[NR_CLASSES];
+	size_t in_spans, in_large, out, parked, in_parking_slots;
+} walk;
+
+/* Gives up on the function: what follows may rely on @condition. */
+#define REQUIRE(condition, what) do {			\
+	if (!(condition)) {				\
+		walk.fault = walk.fault ?: (what);	\
+		return;					\
+	}						\
+} while (0)
+
+static void add(struct ranges *ranges, unsigned long first, size_t length)
+{
+	if (ranges->count == ranges->room) {
+		ranges->room = 2 * ranges->room + 64;
+		ranges->at = reallocarray(ranges->at, ranges->room,
+					  sizeof(*ranges->at));
+		if (!ranges->at)
+			abort();
+	}
+	ranges->at[ranges->count++] = (struct range){ first, first + length };
+	ranges->total += length;
+}
+
+static int by_address(const void *a, const void *b)
+{
+	const struct range *left = a, *right = b;
+
+	return (left->first > right->first) - (left->first < right->first);
+}
+
+static bool sort_and_find_overlap(struct ranges *ranges)
+{
+	if (ranges->count)
+		qsort(ranges->at, ranges->count, sizeof(*ranges->at),
+		      by_address);
+	for (size_t i = 1; i < ranges->count; i++)
+		if (ranges->at[i].first < ranges->at[i - 1].end)
+			return true;
+	return false;
+}
+
+static void check_bitmap(const struct span *span)
+{
+	unsigned int free_blocks = 0;
+
+	for (unsigned int i = 0; i * 64 < span->blocks; i++) {
+		REQUIRE(!(span->free[i] & ~low_bits(span->blocks - i * 64)) &&
+			!span->free[i] == !(span->nonzero & BIT(i)),
+			"a span's bitmap is malformed");
+		free_blocks += __builtin_popcountl(span->free[i]);
+	}
+	REQUIRE(span->used + free_blocks == span->blocks,
+		"a span's bitmap disagrees with its count");
+}
+
+static void visit_span(const struct span *span)
+{
+	unsigned long first = span_first(span), pages = span_end(span) - first;
+	struct kspan_tally *tally = &walk.tally[span->shard][span->class];
+
+	check_bitmap(span);
+	add(&walk.pages, first, pages);
+	walk.in_spans += pages_to_bytes(pages);
+	if (span->used < span->blocks)
+		add(&walk.partial, first, pages);
+	if (span->used) {
+		tally->spans += pages_to_bytes(pages);
+		tally->out += (size_t)span->used * span->size;
+	}
+	for (unsigned long page = first; page < first + pages; page++)
+		REQUIRE(page_class_peek(page) == span->class &&
+			*page_entry(page) == (uintptr_t)span + span->shard,
+			"a span's page belongs to another");
+}
+
+static void visit_page(unsigned long page, unsigned int class)
+{
+	const struct span *span = entry_span(*page_entry(page));
+	char *address = page_address(page);
+
+	if (class == CLASS_LARGE) {
+		add(&walk.pages, page, bytes_to_pages(large_size(address)));
+		walk.in_large += large_size(address);
+		return;
+	}
+	REQUIRE(span && span->length && span_first(span) <= page &&
+		page < span_end(span), "a page has a class but no span");
+	if (page == span_first(span))
+		visit_span(span);
+}
+
+/* Most of the table is empty, and instrumented reads are slow. */
+__attribute__((no_sanitize("address", "thread", "undefined")))
+static unsigned long next_marked_page(unsigned long page)
+{
+	while (page < NR_LEAVES * LEAF_PAGES) {
+		unsigned long distance = page_table.root[page / LEAF_PAGES];
+		struct page_leaf *leaf = (void *)&page_table.foreign + distance;
+
+		if (!distance)
+			page += LEAF_PAGES;
+		else if (!leaf->twigs[page % LEAF_PAGES / TWIG_PAGES])
+			page += TWIG_PAGES;
+		else if (leaf->classes[page % LEAF_PAGES] < CLASS_LARGE)
+			page++;
+		else
+			return page;
+	}
+	return 0;
+}
+
+static void walk_page_table(void)
+{
+	for (unsigned long page = next_marked_page(0); page;
+	     page = next_marked_page(page + 1))
+		visit_page(page, page_class_peek(page));
+}
+
+static void visit_listed(const struct span *span)
+{
+	add(&walk.listed, span_first(span), span_end(span) - span_first(span));
+	REQUIRE(span->used && span->used < span->blocks,
+		"a listed span is empty or full");
+}
+
+static void visit_parked(const struct span *span)
+{
+	unsigned long first = span_first(span), pages = span_end(span) - first;
+
+	add(&walk.listed, first, pages);
+	walk.parked += pages_to_bytes(pages);
+	REQUIRE(!span->used, "a parked span is in use");
+	REQUIRE(mailbox->shelves[span->shard].slots[span->slot] ==
+		kspan_run(first, pages, KSPAN_DIRTY),
+		"a parked span is not in its slot");
+}
+
+static void walk_shelf(unsigned int shard)
+{
+	unsigned long shelved = 0;
+
+	for (unsigned int slot = 0; slot < KSPAN_SHELF_SLOTS; slot++) {
+		u64 run = mailbox->shelves[shard].slots[slot];
+
+		if (slot >= SHELF_RUNS) {
+			walk.in_parking_slots +=
+				pages_to_bytes(kspan_run_pages(run));
+		} else if (run) {
+			add(&walk.pages, kspan_run_first(run),
+			    kspan_run_pages(run));
+			/* The run for tiny blocks is not counted. */
+			shelved += slot ? kspan_run_pages(run) : 0;
+		}
+	}
+	REQUIRE(shelved == shelf_pages(shard), "a shelf's count is wrong");
+}
+
+static void walk_page_cache(void)
+{
+	const struct page_cache *cache = embedded_cache();
+	unsigned long clean = 0, dirty = 0;
+
+	for (const struct free_span *span = page_cache_next(cache, 0); span;
+	     span = page_cache_next(cache, span->end)) {
+		add(&walk.pages, span->first, span_pages(span));
+		*(span->state == KSPAN_CLEAN ? &clean : &dirty) +=
+			span_pages(span);
+	}
+	REQUIRE(clean == backend.clean && dirty == backend.dirty,
+		"the page cache's counts are wrong");
+}
+
+/* @block is live, or in a stack. */
+static void visit_block(const char *block)
+{
+	const struct span *span;
+	size_t index;
+
+	REQUIRE(heap_owns(block) && page_class(block) != CLASS_NONE,
+		"a block that is out lies in a free page");
+	add(&walk.blocks, (uintptr_t)block, heap_usable_size(block));
+	if (page_class(block) == CLASS_LARGE)
+		return;
+
+	span = entry_span(block_entry(block));
+	REQUIRE(span_holds(span, block) && !((block - span->start) % span->size),
+		"a block that is out is none of its span's");
+	index = (block - span->start) / span->size;
+	REQUIRE(!(span->free[index / 64] & BIT(index % 64)),
+		"a block that is out is also free in its span");
+}
+
+static void visit_stack(const struct thread_cache *cache, unsigned int class)
+{
+	const struct bin *bin = &cache->bins[class];
+	void **bottom = cache->stacks.bottom[class];
+
+	walk.published[class] += bin->published * size_class_bytes(class);
+	REQUIRE(bin_held(cache, class) <= bin_capacity(cache, class) &&
+		bin_capacity(cache, class) < BIT(bin->order),
+		"a stack exceeds its storage");
+	REQUIRE(bin->harvested <= bin_held(cache, class),
+		"a stack was popped while it was offered");
+	for (size_t i = bin->harvested; i < bin_held(cache, class); i++) {
+		visit_block(bottom[1 + i]);
+		REQUIRE(page_class(bottom[1 + i]) == class,
+			"a stack has a block of another class");
+	}
+}
+
+static void visit_cache(const struct thread_cache *cache, void *unused)
+{
+	size_t room = 0;
+
+	for_each_class(class) {
+		visit_stack(cache, class);
+		room += bin_capacity(cache, class) * size_class_bytes(class);
+	}
+	REQUIRE(room == cache->room, "a cache's room is miscounted");
+}
+
+static void check_tallies(unsigned int shard)
+{
+	size_t out = 0;
+
+	for_each_class(class) {
+		const struct kspan_tally *found = &walk.tally[shard][class];
+		const struct kspan_tally *kept =
+			&mailbox->ledger.tally[shard][class];
+
+		REQUIRE(kept->spans == found->spans && kept->out == found->out,
+			"a class's tally is wrong");
+		out += found->out;
+	}
+	REQUIRE(out == central_out(shard), "a shard's tally is wrong");
+	walk.out += out;
+}
+
+static void check_places(void)
+{
+	REQUIRE(!sort_and_find_overlap(&walk.pages), "a page is in two places");
+	REQUIRE(walk.pages.total + embedded_kept_pages() ==
+		arena_mapped_pages(), "a page is in no place");
+	REQUIRE(!sort_and_find_overlap(&walk.blocks),
+		"a block is in two places");
+	REQUIRE(!sort_and_find_overlap(&walk.listed) &&
+		walk.listed.count == walk.partial.count,
+		"a span with free blocks is not in exactly one list");
+	for (size_t i = 0; i < walk.listed.count; i++)
+		REQUIRE(walk.listed.at[i].first == walk.partial.at[i].first,
+			"a listed span is not in the page table");
+	REQUIRE(walk.parked == walk.in_parking_slots,
+		"a parking slot has no span");
+}
+
+static void check_counters(void)
+{
+	for (unsigned int shard = 0; shard < shards_in_use(); shard++)
+		check_tallies(shard);
+	REQUIRE(walk.in_large == heap_large_bytes(),
+		"the count of large blocks is wrong");
+	REQUIRE(walk.in_spans + walk.in_large == pages_to_bytes(pages_in_use()),
+		"the count of pages in use is wrong");
+	for_each_class(class)
+		REQUIRE(walk.published[class] ==
+			mailbox->ledger.in_threads[class],
+			"the ledger's count of cached blocks is wrong");
+}
+
+struct verdict validate_heap(void *const *live, size_t count)
+{
+	walk = (struct walk){ 0 };
+	walk_page_table();
+	walk_page_cache();
+	for (unsigned int shard = 0; shard < shards_in_use(); shard++) {
+		walk_shelf(shard);
+		central_each_span(shard, false, visit_listed);
+		central_each_span(shard, true, visit_parked);
+	}
+	threads_each_cache(visit_cache, NULL);
+	for (size_t i = 0; i < count; i++)
+		if (live[i])
+			visit_block(live[i]);
+	check_places();
+	check_counters();
+
+	free(walk.pages.at);
+	free(walk.blocks.at);
+	free(walk.partial.at);
+	free(walk.listed.at);
+	return (struct verdict){
+		.fault = walk.fault,
+		.unclaimed = walk.out + walk.in_large - walk.blocks.total,
+	};
+}
