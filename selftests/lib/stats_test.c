@@ -48,22 +48,6 @@ TEST(classes_add_up_to_the_totals)
 	chain_free(chain, 'c');
 }
 
-static void *churn_for_good(void *seed)
-{
-	for (;;)
-		churn((uintptr_t)seed++, 100, 4 * MiB);
-	return NULL;
-}
-
-/* The threads that stay behind are often between two tiers. */
-TEST(they_add_up_in_the_child_of_a_busy_process)
-{
-	start_thread(churn_for_good, (void *)test_seed());
-	start_thread(churn_for_good, (void *)~test_seed());
-	for (int i = 0; i < 20; i++)
-		ASSERT_EQ(0, IN_CHILD(figures(), burst(1 * MiB), figures()));
-}
-
 static void forbid_requests(void)
 {
 	struct sock_filter code[] = {

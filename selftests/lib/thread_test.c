@@ -132,6 +132,37 @@ TEST(a_thread_that_only_frees_piles_nothing_up)
 	EXPECT_LE(figures().cached + figures().dirty, 16 * MiB);
 }
 
+#define FORKS 200
+
+/* Touches no block, so that it spends its time under the library's locks. */
+static void *go_through_the_tiers(void *argument)
+{
+	uint64_t seed = (uintptr_t)argument;
+	void *blocks[16];
+
+	for (;;) {
+		for (size_t i = 0; i < LENGTH(blocks); i++)
+			blocks[i] = malloc(random_size(&seed, 512 * KiB));
+		for (size_t i = 0; i < LENGTH(blocks); i++)
+			free(blocks[i]);
+		malloc_trim(0);
+	}
+	return NULL;
+}
+
+/* The children are cheap, so that a guest too can afford all of the tries. */
+TEST(a_fork_copies_no_held_lock_and_the_figures_add_up)
+{
+	start_thread(go_through_the_tiers, (void *)test_seed());
+	for (int i = 0; i < FORKS; i++)
+		ASSERT_EQ(0, IN_CHILD({
+			alarm(30);
+			for (size_t size = 16; size <= MiB; size += size / 4)
+				free(malloc(size));
+			figures();
+		}));
+}
+
 TEST(the_library_starts_no_thread)
 {
 	if (emulated_cpu())

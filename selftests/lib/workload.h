@@ -8,15 +8,10 @@
 
 #include "selftests/scenario.h"
 
-/* A race that is tried less often than this is seldom lost. */
-#define FEWEST_REPEATS 200
-
-/* A count of repeats, cut down where the CPU is emulated. */
+/* A count of repeats, cut down under emulation: not for the tries at a race. */
 static inline unsigned long scaled(unsigned long count)
 {
-	if (count <= FEWEST_REPEATS || !(getenv("KSPAN_GUEST") || emulated_cpu()))
-		return count;
-	return count / 20 > FEWEST_REPEATS ? count / 20 : FEWEST_REPEATS;
+	return getenv("KSPAN_GUEST") || emulated_cpu() ? count / 20 : count;
 }
 
 static inline bool is_aligned(const void *ptr, size_t alignment)
