@@ -3,22 +3,27 @@
 #include "backend.h"
 #include "huge.h"
 #include "page_table.h"
+#include "spare.h"
 
 /* Short of a block, so that a small process never gets a huge page. */
 #define FIRST_ARENA_PAGES	(KSPAN_BLOCK_PAGES / 2)
 
-/* Later ones add half of what there is, up to this. */
-#define MAX_ARENA_PAGES		(512 * KSPAN_BLOCK_PAGES)
-
 /* A refusal of more than this says nothing about the room that is left. */
 #define MODEST_PAGES		(64 * KSPAN_BLOCK_PAGES)
+
+/* The shortest span that is sure to hold a whole block. */
+#define MIN_HOLE_PAGES		(2 * KSPAN_BLOCK_PAGES - 1)
+
+/* Each hole costs a mapping, so it must be this share of the heap, or long. */
+#define HOLE_SHARE		64
+#define LONG_HOLE_PAGES		(16 * KSPAN_BLOCK_PAGES)
 
 struct lock arena_lock;
 
 static struct {
 	unsigned long mapped;	/* pages */
+	unsigned long generation;
 	char *newest;
-	bool scarce;
 } arenas;
 
 unsigned long arena_mapped_pages(void)
@@ -26,9 +31,9 @@ unsigned long arena_mapped_pages(void)
 	return READ_ONCE(arenas.mapped);
 }
 
-bool arena_scarce(void)
+unsigned long arena_generation(void)
 {
-	return READ_ONCE(arenas.scarce);
+	return __atomic_load_n(&arenas.generation, __ATOMIC_ACQUIRE);
 }
 
 /* Returns the first page, or zero. Arenas that touch act as one. */
@@ -55,8 +60,8 @@ static unsigned long map_blocks(unsigned long pages)
 	return page_of(start);
 }
 
-int arena_change(enum kspan_command command, unsigned int flags,
-		 unsigned long first, unsigned long pages)
+static int change(enum kspan_command command, unsigned int flags,
+		  unsigned long first, unsigned long pages)
 {
 	int err = backend_request((struct kspan_request){
 		.command = command,
@@ -71,7 +76,7 @@ int arena_change(enum kspan_command command, unsigned int flags,
 	return err;
 }
 
-unsigned long arena_add(unsigned long pages, unsigned int flags)
+static unsigned long add(unsigned long pages, unsigned int flags)
 {
 	unsigned long first = 0;
 
@@ -81,8 +86,10 @@ unsigned long arena_add(unsigned long pages, unsigned int flags)
 		return 0;
 
 	huge_advise(first, first + pages);
-	if (!arena_change(KSPAN_ADD, flags, first, pages))
+	if (!change(KSPAN_ADD, flags, first, pages)) {
+		spare_note_mapped(pages);
 		return first;
+	}
 
 	huge_withdraw(first, first + pages);
 	os_unmap(page_address(first), pages_to_bytes(pages));
@@ -100,8 +107,8 @@ static bool add_first_arena(void)
 
 	arenas.newest = addr;
 	os_advise(addr, bytes, MADV_NOHUGEPAGE);
-	if (!arena_change(KSPAN_ADD, 0, bytes_to_pages((unsigned long)addr),
-			  FIRST_ARENA_PAGES))
+	if (!change(KSPAN_ADD, 0, bytes_to_pages((unsigned long)addr),
+		    FIRST_ARENA_PAGES))
 		return true;
 	os_unmap(addr, bytes);
 	return false;
@@ -110,67 +117,166 @@ static bool add_first_arena(void)
 static bool add_later_arena(unsigned long pages)
 {
 	unsigned long least = round_up(pages, KSPAN_BLOCK_PAGES);
-	unsigned long ample = round_up(min(arenas.mapped / 2, MAX_ARENA_PAGES),
+	unsigned long ample = round_up(spare_step(arenas.mapped),
 				       KSPAN_BLOCK_PAGES);
 	unsigned long size = max(ample, least);
-	bool grown = arena_add(size, 0);
+	bool grown = add(size, 0);
 
 	while (!grown && size > least) {
 		size = max(round_down(size / 2, KSPAN_BLOCK_PAGES), least);
-		grown = arena_add(size, 0);
+		grown = add(size, 0);
 	}
 	if (least <= MODEST_PAGES)
-		WRITE_ONCE(arenas.scarce, !grown || size < ample);
+		spare_note_refusal(!grown || size < ample);
 	return grown;
 }
 
-bool arena_grow(unsigned long pages)
+static bool grow_locked(unsigned long pages)
+{
+	bool small = !arenas.mapped && pages <= FIRST_ARENA_PAGES;
+
+	if (!(small ? add_first_arena() : add_later_arena(pages)))
+		return false;
+	__atomic_store_n(&arenas.generation, arenas.generation + 1,
+			 __ATOMIC_RELEASE);
+	return true;
+}
+
+bool arena_grow(unsigned long pages, unsigned long generation)
 {
 	bool grown;
 
 	lock_acquire(&arena_lock);
-	if (!arenas.mapped && pages <= FIRST_ARENA_PAGES)
-		grown = add_first_arena();
-	else
-		grown = add_later_arena(pages);
+	grown = arenas.generation != generation || grow_locked(pages);
 	lock_release(&arena_lock);
 	return grown;
 }
 
-static bool unmap_one_span(void)
+unsigned long arena_add_held(unsigned long pages)
 {
-	struct kspan_request request = {
-		.command = KSPAN_GET,
-		.pages = 2 * KSPAN_BLOCK_PAGES - 1,
-		.wanted = KSPAN_RUN_MAX_PAGES,
-		.count = 1,
-	};
-	unsigned long first, end;
-	u64 run;
+	unsigned long first;
 
-	if (backend_request(request, &run) != 1)
+	lock_acquire(&arena_lock);
+	first = add(pages, KSPAN_F_HELD);
+	lock_release(&arena_lock);
+	return first;
+}
+
+/* No arena is as low as page zero. */
+bool arena_may_hold(unsigned long pages)
+{
+	bool allowed;
+
+	lock_acquire(&arena_lock);
+	allowed = !change(KSPAN_ADD, KSPAN_F_HELD, 0, pages) &&
+		  !change(KSPAN_REMOVE, 0, 0, pages);
+	lock_release(&arena_lock);
+	return allowed;
+}
+
+bool arena_disown(unsigned long first, unsigned long end)
+{
+	int err;
+
+	lock_acquire(&arena_lock);
+	err = change(KSPAN_REMOVE, 0, first, end - first);
+	/* The kernel fills holes, whose tables exist, where a hint would not. */
+	arenas.newest = NULL;
+	lock_release(&arena_lock);
+	if (err)
 		return false;
 
-	first = round_up(kspan_run_first(run), KSPAN_BLOCK_PAGES);
-	end = round_down(kspan_run_end(run), KSPAN_BLOCK_PAGES);
-	if (arena_change(KSPAN_REMOVE, 0, first, end - first)) {
-		backend_put(&run, 1);
-		return false;
-	}
-	backend_put_margins(run, first, end);
 	huge_withdraw(first, end);
-	page_table_set_class(first, end, CLASS_FOREIGN);
-	os_unmap(page_address(first), pages_to_bytes(end - first));
+	page_table_forget(first, end);
 	return true;
 }
 
-bool arena_shrink(void)
+void arena_adopt(unsigned long first, unsigned long end)
 {
-	bool shrunk = false;
+	lock_acquire(&arena_lock);
+	if (change(KSPAN_ADD, KSPAN_F_HELD, first, end - first)) {
+		backend_leave_module();
+		change(KSPAN_ADD, KSPAN_F_HELD, first, end - first);
+	}
+	lock_release(&arena_lock);
+}
+
+/* Unmaps the whole blocks of a held run, and puts the rest. Returns pages. */
+static unsigned long unmap_run(u64 run)
+{
+	unsigned long first = round_up(kspan_run_first(run), KSPAN_BLOCK_PAGES);
+	unsigned long end = round_down(kspan_run_end(run), KSPAN_BLOCK_PAGES);
+
+	if (arena_disown(first, end)) {
+		if (os_unmap(page_address(first), pages_to_bytes(end - first))) {
+			backend_put_margins(run, first, end);
+			return end - first;
+		}
+		/* The process is out of mappings, or a filter is in the way. */
+		arena_adopt(first, end);
+	}
+	backend_put(&run, 1);
+	return 0;
+}
+
+/* A span of @*pages or, lowering that, of as few as @least; or zero. */
+static u64 get_long_span(unsigned long *pages, unsigned long least,
+			 unsigned int flags)
+{
+	struct kspan_request request = {
+		.command = KSPAN_GET,
+		.flags = flags,
+		.wanted = KSPAN_RUN_MAX_PAGES,
+		.count = 1,
+	};
+	u64 run;
+
+	for (;; *pages = max(*pages / 2, least)) {
+		request.pages = *pages;
+		if (backend_request(request, &run) == 1)
+			return run;
+		if (*pages == least)
+			return 0;
+	}
+}
+
+/* Longest first, until @target pages are mapped. Returns the pages unmapped. */
+static unsigned long shrink_to(unsigned long target, unsigned long shortest,
+			       unsigned int flags)
+{
+	unsigned long mapped = arena_mapped_pages(), total = 0, unmapped = 1;
+	unsigned long pages = clamp(mapped, shortest, KSPAN_RUN_MAX_PAGES);
+
+	/* What is mapped meanwhile does not count, or this might never end. */
+	while (unmapped && target + total < mapped) {
+		u64 run = get_long_span(&pages, shortest, flags);
+
+		unmapped = run ? unmap_run(run) : 0;
+		total += unmapped;
+	}
+	return total;
+}
+
+void arena_shrink(unsigned long in_use, unsigned long keep, unsigned int flags)
+{
+	unsigned long shortest = clamp(arena_mapped_pages() / HOLE_SHARE,
+				       MIN_HOLE_PAGES, LONG_HOLE_PAGES);
+	unsigned long unmapped = shrink_to(in_use + keep, shortest, flags);
 
 	lock_acquire(&arena_lock);
-	while (unmap_one_span())
-		shrunk = true;
+	spare_note_unmapped(unmapped, arenas.mapped > in_use + keep ?
+				      arenas.mapped - in_use : 0);
 	lock_release(&arena_lock);
-	return shrunk;
+}
+
+bool arena_shrink_all(void)
+{
+	return shrink_to(0, MIN_HOLE_PAGES, 0);
+}
+
+void arena_note_need(unsigned long pages)
+{
+	lock_acquire(&arena_lock);
+	spare_note_need(pages);
+	lock_release(&arena_lock);
 }

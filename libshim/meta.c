@@ -14,16 +14,25 @@ static struct {
 	struct lock lock;
 	char *next;
 	size_t left;
+	size_t mapped;	/* in all chunks */
 } chunk = { .next = first_chunk, .left = sizeof(first_chunk) };
 
-static bool reserve_locked(size_t bytes)
+/*
+ * Chunks grow, for each stays for good. Many would cut up the address space
+ * that arenas leave, and new arenas would need new tables elsewhere.
+ */
+static bool reserve_locked(size_t least)
 {
+	size_t bytes = max(least, round_up(chunk.mapped / 2 + 1, CHUNK_SIZE));
 	char *memory;
 
-	if (bytes <= chunk.left)
+	if (least <= chunk.left)
 		return true;
-	bytes = max(bytes, CHUNK_SIZE);
 	memory = os_map(NULL, bytes);
+	if (!memory) {
+		bytes = max(least, CHUNK_SIZE);
+		memory = os_map(NULL, bytes);
+	}
 	if (!memory)
 		return false;
 
@@ -31,6 +40,7 @@ static bool reserve_locked(size_t bytes)
 	os_advise(memory, bytes, MADV_NOHUGEPAGE);
 	chunk.next = memory;
 	chunk.left = bytes;
+	chunk.mapped += bytes;
 	return true;
 }
 

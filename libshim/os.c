@@ -29,10 +29,9 @@ char *os_map(void *hint, size_t bytes)
 	return addr < 0 ? NULL : (char *)addr;
 }
 
-void os_unmap(void *addr, size_t bytes)
+bool os_unmap(void *addr, size_t bytes)
 {
-	if (bytes)
-		os_call(SYS_munmap, (long)addr, bytes);
+	return !bytes || !os_call(SYS_munmap, (long)addr, bytes);
 }
 
 bool os_advise(void *addr, size_t bytes, int advice)

@@ -58,7 +58,7 @@ size_t os_page_size(void);
 
 /* Private, zeroed, writable memory, near @hint if that is free; or NULL. */
 char *os_map(void *hint, size_t bytes);
-void os_unmap(void *addr, size_t bytes);
+bool os_unmap(void *addr, size_t bytes);
 bool os_advise(void *addr, size_t bytes, int advice);
 
 #endif /* LIBSHIM_OS_H */

@@ -9,6 +9,7 @@
 #include "pages.h"
 #include "remap.h"
 #include "shelf.h"
+#include "spare.h"
 
 /* A shard fetches ahead as much as it uses, within these bounds. */
 #define MIN_AHEAD	32UL
@@ -17,8 +18,11 @@
 /* A shelf may hold this much even when the heap is over its budget. */
 #define SHELF_FLOOR	(2 * KSPAN_BLOCK_PAGES)
 
-static struct {
+/* The two peaks take no lock: a race puts off an unmapping, or hastens one. */
+static struct usage {
 	unsigned long pages;
+	unsigned long peak;	/* since address space was last aged */
+	unsigned long crest;	/* since a free last looked at address space */
 } __aligned(CACHE_LINE) in_use[NR_SHARDS];
 
 unsigned long pages_in_use(void)
@@ -34,6 +38,12 @@ void pages_uncharge(unsigned int shard, unsigned long pages)
 {
 	if (pages)
 		counter_add(&in_use[shard].pages, -pages);
+}
+
+static void raise_to(unsigned long *peak, unsigned long pages)
+{
+	if (pages > READ_ONCE(*peak))
+		WRITE_ONCE(*peak, pages);
 }
 
 /* Adds before it checks, so that two threads cannot both take the last page. */
@@ -101,7 +111,7 @@ u64 pages_move(struct order *order, u64 run)
 	moved = remap_roomy(run, pages + order->wanted);
 	if (!moved) {
 		shelf_deliver_all();
-		arena_shrink();
+		arena_shrink_all();
 		moved = remap_tight(run, pages + order->least);
 	}
 	pages_uncharge(order->shard,
@@ -136,23 +146,97 @@ void pages_unget(unsigned int shard, u64 run)
 	shelf_put(shard, huge_mark(run));
 }
 
+static void unmap_beyond(unsigned long used, unsigned long keep,
+			 unsigned int flags)
+{
+	if (arena_mapped_pages() <= used + keep)
+		return;
+	shelf_deliver_all();
+	arena_shrink(used, keep, flags);
+}
+
+/*
+ * Whether a free of @freed pages ends a fall that is worth a look at the whole
+ * heap. Short spans join up late in a fall, so looks come closer together.
+ */
+static bool has_fallen(struct usage *usage, unsigned long freed)
+{
+	unsigned long pages = READ_ONCE(usage->pages);
+
+	raise_to(&usage->peak, pages + freed);
+	raise_to(&usage->crest, pages + freed);
+	if (READ_ONCE(usage->crest) <
+	    pages + clamp(pages / 8, MIN_AHEAD, SHELF_FLOOR))
+		return false;
+	WRITE_ONCE(usage->crest, pages);
+	return true;
+}
+
+/*
+ * Dirty spans only: the page cache would take a request for pages that it has
+ * just dropped as a sign that they are needed.
+ */
+static void keep_to_spare_limit(void)
+{
+	unsigned long used;
+
+	if (arena_mapped_pages() <= spare_limit(0))
+		return;
+	used = pages_in_use();
+	unmap_beyond(used, spare_limit(used), KSPAN_F_DIRTY);
+}
+
 void pages_put(unsigned int shard, u64 run)
 {
 	huge_withdraw_edges(kspan_run_first(run), kspan_run_end(run));
 	pages_unget(shard, run);
 	shelf_note_free(shard);
 
-	if (unlikely(arena_scarce()) && shelf_pages(shard) > SHELF_FLOOR) {
-		/* The program may need the address space for itself. */
-		shelf_deliver(shard);
-		arena_shrink();
-	}
+	if (has_fallen(&in_use[shard], kspan_run_pages(run)))
+		keep_to_spare_limit();
 	keep_to_budget(shard);
+}
+
+/* No fewer than the most pages in use since the last call. */
+static unsigned long take_peak(void)
+{
+	unsigned long sum = 0;
+
+	for (unsigned int shard = 0; shard < shards_in_use(); shard++)
+		sum += max(__atomic_exchange_n(&in_use[shard].peak, 0,
+					       __ATOMIC_RELAXED),
+			   READ_ONCE(in_use[shard].pages));
+	return sum;
+}
+
+static void unmap_unneeded(unsigned long peak)
+{
+	unsigned long need = peak + spare_step(peak) + SPARE_FLOOR_PAGES;
+	unsigned long used = min(pages_in_use(), need);
+
+	arena_note_need(need);
+	unmap_beyond(used, need - used, 0);
+}
+
+static void age_address_space(void)
+{
+	static u64 aged_at;
+	u64 now = coarse_clock_ms();
+
+	if (now - READ_ONCE(aged_at) < SPARE_AGE_MS)
+		return;
+	WRITE_ONCE(aged_at, now);
+	unmap_unneeded(take_peak());
+
+	/* Living off its shelves, a heap would not hear that the module quit. */
+	if (READ_ONCE(backend.zaps) && READ_ONCE(backend.dirty))
+		backend_query();
 }
 
 void pages_age(void)
 {
 	supply_tick();
+	age_address_space();
 	if (READ_ONCE(backend.zaps))
 		return;
 	shelf_deliver_all();
@@ -162,6 +246,11 @@ void pages_age(void)
 
 unsigned long pages_trim(void)
 {
+	unsigned long dropped;
+
 	shelf_deliver_all();
-	return backend_release(true);
+	dropped = backend_release(true);
+	arena_note_need(0);
+	unmap_beyond(pages_in_use(), SPARE_FLOOR_PAGES, 0);
+	return dropped;
 }

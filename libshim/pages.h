@@ -28,10 +28,10 @@ u64 pages_move(struct order *order, u64 run);
 /* Pages that have been got and not put. */
 unsigned long pages_in_use(void);
 
-/* At each tick: ages free pages where the module does not. */
+/* At each tick: ages address space, and free pages if the module does not. */
 void pages_age(void);
 
-/* Drops all free pages. Returns how many were dirty. */
+/* Drops all free pages, and unmaps long spans. Returns how many were dirty. */
 unsigned long pages_trim(void);
 
 #endif /* LIBSHIM_PAGES_H */

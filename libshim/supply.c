@@ -209,12 +209,14 @@ static int get_dirty_or_gather(const struct order *order, u64 *runs)
 
 static int get_or_grow(const struct order *order, u64 *runs)
 {
+	unsigned long generation;
 	int count;
 
 	/* Another thread may get to the new arena first. */
-	do
+	do {
+		generation = arena_generation();
 		count = get_runs(order, false, runs);
-	while (count == -ENOSPC && arena_grow(order->least));
+	} while (count == -ENOSPC && arena_grow(order->least, generation));
 	return count;
 }
 
@@ -235,8 +237,9 @@ static int get_somehow(const struct order *order, u64 *runs)
 	shelf_deliver_all();
 	backend_release(true);
 	count = get_runs(order, false, runs);
-	return count == -ENOSPC && arena_shrink() ? get_or_grow(order, runs) :
-						    count;
+	if (count == -ENOSPC && arena_shrink_all())
+		count = get_or_grow(order, runs);
+	return count;
 }
 
 /* Keeps @runs while they touch, from @first on. Returns the pages kept. */
