@@ -124,14 +124,6 @@ bool huge_advised(unsigned long page)
 	return all_advised(page, page + 1);
 }
 
-u64 huge_mark(u64 run)
-{
-	if (kspan_run_state(run) != KSPAN_CLEAN ||
-	    !huge_advised(kspan_run_end(run) - 1))
-		return run;
-	return mark_resident(run);
-}
-
 void huge_withdraw(unsigned long first, unsigned long end)
 {
 	int index;
@@ -153,14 +145,10 @@ void huge_withdraw(unsigned long first, unsigned long end)
 	lock_release(&advised.lock);
 }
 
-void huge_withdraw_edges(unsigned long first, unsigned long end)
+void huge_cut_at(unsigned long page)
 {
-	if (find_overlap(first, end) < 0)
-		return;
-	if (first % KSPAN_BLOCK_PAGES)
-		huge_withdraw(first, first + 1);
-	if (end % KSPAN_BLOCK_PAGES)
-		huge_withdraw(end - 1, end);
+	if (page % KSPAN_BLOCK_PAGES)
+		huge_withdraw(page, page + 1);
 }
 
 bool huge_can_collapse(void)

@@ -4,8 +4,9 @@
  *
  * Advice only decides the next fault, and whether khugepaged refills a hole: a
  * huge page outlives it. So blocks are advised when they are taken clean, and
- * the advice is withdrawn before part of one goes back, from where it may be
- * dropped. Few ranges are advised at a time, which keeps the mappings few.
+ * no block that is partly held and partly free has advice: its free pages may
+ * be dropped at any moment, and would come back resident, yet count as clean.
+ * Few ranges are advised at a time, which keeps the mappings few.
  */
 #ifndef LIBSHIM_HUGE_H
 #define LIBSHIM_HUGE_H
@@ -30,11 +31,8 @@ static inline u64 mark_resident(u64 run)
 			 KSPAN_ZEROED);
 }
 
-/* The same if a huge page may back it. */
-u64 huge_mark(u64 run);
-
-/* Withdraws the advice from the blocks that a range covers only in part. */
-void huge_withdraw_edges(unsigned long first, unsigned long end);
+/* Withdraws the advice from a block in which held and free pages now meet. */
+void huge_cut_at(unsigned long page);
 
 /* Withdraws it from every block that a range touches, and before unmapping. */
 void huge_withdraw(unsigned long first, unsigned long end);

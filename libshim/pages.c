@@ -83,6 +83,7 @@ u64 pages_get(struct order *order)
 	else
 		run = shelf_take(order->shard, order->least, order->wanted);
 	run = run ?: supply_get(order);
+	huge_cut_at(kspan_run_end(run));
 	pages_uncharge(order->shard, order->wanted - kspan_run_pages(run));
 	return run;
 }
@@ -96,6 +97,7 @@ unsigned long pages_get_at(struct order *order, unsigned long first)
 	pages = kspan_run_pages(shelf_take_at(order->shard, first, order->least,
 					      order->wanted)) ?:
 		supply_take_at(order, first);
+	huge_cut_at(first + pages);
 	pages_uncharge(order->shard, order->wanted - pages);
 	return pages;
 }
@@ -108,6 +110,7 @@ u64 pages_move(struct order *order, u64 run)
 	if (!charge_order(order))
 		return 0;
 
+	supply_note_free(order->shard);
 	moved = remap_roomy(run, pages + order->wanted);
 	if (!moved) {
 		shelf_deliver_all();
@@ -142,8 +145,11 @@ static void keep_to_budget(unsigned int shard)
 
 void pages_unget(unsigned int shard, u64 run)
 {
+	supply_note_free(shard);
+	huge_cut_at(kspan_run_first(run));
+	huge_cut_at(kspan_run_end(run));
 	pages_uncharge(shard, kspan_run_pages(run));
-	shelf_put(shard, huge_mark(run));
+	shelf_put(shard, run);
 }
 
 static void unmap_beyond(unsigned long used, unsigned long keep,
@@ -188,7 +194,6 @@ static void keep_to_spare_limit(void)
 
 void pages_put(unsigned int shard, u64 run)
 {
-	huge_withdraw_edges(kspan_run_first(run), kspan_run_end(run));
 	pages_unget(shard, run);
 	shelf_note_free(shard);
 

@@ -73,7 +73,7 @@ static u64 move_into(u64 run, u64 arena, unsigned long first,
 
 	arena_adopt(kspan_run_first(arena), end);
 	page_table_set_class(first, first + pages, CLASS_NONE);
-	huge_advise(first, end);
+	huge_advise(first, first + pages);
 	backend_put_margins(arena, first, first + pages);
 	return kspan_run(first, pages, KSPAN_DIRTY);
 }

@@ -15,6 +15,20 @@
 
 static unsigned long recent_clean_pages;
 
+/*
+ * What a shard's last large order left of a block, if it took all the rest and
+ * the shard has freed nothing since. Whoever takes that makes the block whole.
+ */
+static struct {
+	u64 run;
+} __aligned(CACHE_LINE) remainders[NR_SHARDS];
+
+void supply_note_free(unsigned int shard)
+{
+	if (READ_ONCE(remainders[shard].run))
+		__atomic_store_n(&remainders[shard].run, 0, __ATOMIC_SEQ_CST);
+}
+
 void supply_tick(void)
 {
 	WRITE_ONCE(recent_clean_pages, READ_ONCE(recent_clean_pages) / 4);
@@ -53,11 +67,10 @@ static u64 keep_front(unsigned int shard, u64 run, unsigned long pages)
 	enum kspan_state state = kspan_run_state(run);
 
 	if (state == KSPAN_CLEAN)
-		huge_advise(first, end);
+		huge_advise(first, first + pages);
 	if (first + pages < end)
-		shelf_put(shard, huge_mark(kspan_run(first + pages,
-						     end - first - pages,
-						     state)));
+		shelf_put(shard, kspan_run(first + pages, end - first - pages,
+					   state));
 	return kspan_run(first, pages, state);
 }
 
@@ -120,8 +133,8 @@ static void soil_rest_of_block(unsigned long first)
 }
 
 /*
- * Small blocks are soon touched, but one may be freed sooner still, and that
- * withdraws the advice. So the fault is taken here.
+ * Small blocks are soon touched, but the advice must go before the rest of the
+ * huge page is shelved. So the fault is taken here.
  */
 static u64 fault_in(unsigned int shard, u64 run)
 {
@@ -133,12 +146,26 @@ static u64 fault_in(unsigned int shard, u64 run)
 	huge_advise(kspan_run_first(run), end);
 	if (huge_advised(end - 1)) {
 		WRITE_ONCE(*page_address(end - 1), 0);
+		huge_withdraw(end - 1, end);
 		soil_rest_of_block(end);
-		return run;
+		return mark_resident(run);
 	}
 	if (earlier >= BURST_PAGES && huge_can_collapse())
 		return revive_block(shard, run);
 	return earlier ? populate(run) : run;
+}
+
+/* A free that races with this either is seen, or sees the advice. */
+static void advise_if_whole(unsigned int shard, u64 head)
+{
+	unsigned long end = kspan_run_end(head);
+
+	if (READ_ONCE(remainders[shard].run) != head)
+		return;
+	huge_advise(end - KSPAN_BLOCK_PAGES, end);
+	if (__atomic_exchange_n(&remainders[shard].run, 0,
+				__ATOMIC_SEQ_CST) != head)
+		huge_withdraw(end - KSPAN_BLOCK_PAGES, end);
 }
 
 /*
@@ -154,11 +181,26 @@ static u64 slide_back(const struct order *order, u64 run)
 	if (!head)
 		return run;
 
+	advise_if_whole(order->shard, head);
 	first = kspan_run_first(head);
 	needed = round_up(first + order->wanted, KSPAN_BLOCK_PAGES);
 	needed = clamp(needed, kspan_run_first(run), end);
 	backend_put_margins(run, first, needed);
 	return kspan_run(first, needed - first, KSPAN_CLEAN);
+}
+
+/* Readies a clean run for a large block. */
+static u64 place_large(const struct order *order, u64 run)
+{
+	unsigned long pages;
+
+	run = slide_back(order, run);
+	pages = kspan_run_pages(run);
+	if (pages >= KSPAN_BLOCK_PAGES && pages > order->wanted)
+		WRITE_ONCE(remainders[order->shard].run,
+			   kspan_run(kspan_run_first(run) + order->wanted,
+				     pages - order->wanted, KSPAN_CLEAN));
+	return run;
 }
 
 static int get_runs(const struct order *order, bool dirty_only, u64 *runs)
@@ -288,7 +330,7 @@ u64 supply_get(const struct order *order)
 	if (kspan_run_state(run) == KSPAN_CLEAN)
 		run = order->small_blocks ?
 		      fault_in(order->shard, run) :
-		      slide_back(order, run);
+		      place_large(order, run);
 	return keep_front(order->shard, run,
 			  min(order->wanted, kspan_run_pages(run)));
 }

@@ -36,6 +36,9 @@ u64 supply_get(const struct order *order);
 /* Takes from @least to @wanted pages at @first. Returns how many, or zero. */
 unsigned long supply_take_at(const struct order *order, unsigned long first);
 
+/* To be called before a shard's pages go back, and their advice goes. */
+void supply_note_free(unsigned int shard);
+
 /* To be called at each tick. */
 void supply_tick(void);
 
