@@ -11,9 +11,6 @@
 /* A refusal of more than this says nothing about the room that is left. */
 #define MODEST_PAGES		(64 * KSPAN_BLOCK_PAGES)
 
-/* The shortest span that is sure to hold a whole block. */
-#define MIN_HOLE_PAGES		(2 * KSPAN_BLOCK_PAGES - 1)
-
 /* Each hole costs a mapping, so it must be this share of the heap, or long. */
 #define HOLE_SHARE		64
 #define LONG_HOLE_PAGES		(16 * KSPAN_BLOCK_PAGES)
@@ -207,7 +204,7 @@ static unsigned long unmap_run(u64 run)
 	unsigned long first = round_up(kspan_run_first(run), KSPAN_BLOCK_PAGES);
 	unsigned long end = round_down(kspan_run_end(run), KSPAN_BLOCK_PAGES);
 
-	if (arena_disown(first, end)) {
+	if (first < end && arena_disown(first, end)) {
 		if (os_unmap(page_address(first), pages_to_bytes(end - first))) {
 			backend_put_margins(run, first, end);
 			return end - first;
@@ -219,7 +216,7 @@ static unsigned long unmap_run(u64 run)
 	return 0;
 }
 
-/* A span of @*pages or, lowering that, of as few as @least; or zero. */
+/* A span of @*pages or, halving that, of no fewer than @least; or zero. */
 static u64 get_long_span(unsigned long *pages, unsigned long least,
 			 unsigned int flags)
 {
@@ -231,25 +228,26 @@ static u64 get_long_span(unsigned long *pages, unsigned long least,
 	};
 	u64 run;
 
-	for (;; *pages = max(*pages / 2, least)) {
+	for (; *pages >= least; *pages /= 2) {
 		request.pages = *pages;
 		if (backend_request(request, &run) == 1)
 			return run;
-		if (*pages == least)
-			return 0;
 	}
+	return 0;
 }
 
 /* Longest first, until @target pages are mapped. Returns the pages unmapped. */
-static unsigned long shrink_to(unsigned long target, unsigned long shortest,
+static unsigned long shrink_to(unsigned long target, unsigned long long_hole,
 			       unsigned int flags)
 {
 	unsigned long mapped = arena_mapped_pages(), total = 0, unmapped = 1;
-	unsigned long pages = clamp(mapped, shortest, KSPAN_RUN_MAX_PAGES);
+	unsigned long pages = BIT(__fls(clamp(mapped, 1, KSPAN_RUN_MAX_PAGES)));
 
 	/* What is mapped meanwhile does not count, or this might never end. */
 	while (unmapped && target + total < mapped) {
-		u64 run = get_long_span(&pages, shortest, flags);
+		unsigned long least = clamp((mapped - total) / HOLE_SHARE,
+					    KSPAN_BLOCK_PAGES, long_hole);
+		u64 run = get_long_span(&pages, least, flags);
 
 		unmapped = run ? unmap_run(run) : 0;
 		total += unmapped;
@@ -259,9 +257,7 @@ static unsigned long shrink_to(unsigned long target, unsigned long shortest,
 
 void arena_shrink(unsigned long in_use, unsigned long keep, unsigned int flags)
 {
-	unsigned long shortest = clamp(arena_mapped_pages() / HOLE_SHARE,
-				       MIN_HOLE_PAGES, LONG_HOLE_PAGES);
-	unsigned long unmapped = shrink_to(in_use + keep, shortest, flags);
+	unsigned long unmapped = shrink_to(in_use + keep, LONG_HOLE_PAGES, flags);
 
 	lock_acquire(&arena_lock);
 	spare_note_unmapped(unmapped, arenas.mapped > in_use + keep ?
@@ -271,7 +267,7 @@ void arena_shrink(unsigned long in_use, unsigned long keep, unsigned int flags)
 
 bool arena_shrink_all(void)
 {
-	return shrink_to(0, MIN_HOLE_PAGES, 0);
+	return shrink_to(0, KSPAN_BLOCK_PAGES, 0);
 }
 
 void arena_note_need(unsigned long pages)
