@@ -85,17 +85,23 @@ void page_table_set_class(unsigned long first, unsigned long end,
 	}
 }
 
-/* Writes only to the CPU pages that it cannot drop. */
+/* A page of a table that is only read takes no memory. */
+static void clear_if_set(u8 *at, const u8 *end)
+{
+	if (at < end && (*at || memcmp(at, at + 1, end - at - 1)))
+		fill_classes(at, end, 0);
+}
+
 static void wipe(u8 *at, u8 *end)
 {
 	u8 *from = (u8 *)round_up((unsigned long)at, os_page_size());
 	u8 *to = (u8 *)round_down((unsigned long)end, os_page_size());
 
 	if (from < to && os_advise(from, to - from, MADV_DONTNEED)) {
-		fill_classes(at, from, 0);
+		clear_if_set(at, from);
 		at = to;
 	}
-	fill_classes(at, end, 0);
+	clear_if_set(at, end);
 }
 
 static void forget_in_leaf(struct page_leaf *leaf, unsigned long first,
