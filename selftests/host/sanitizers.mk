@@ -4,7 +4,7 @@
 PREFIXED_LIBSHIM := $(filter-out %/symbols.c %/cxx_new.c %/atfork.c, \
 	$(wildcard $(TOP)/libshim/*.c $(TOP)/kmod/page_*.c))
 SANITIZED := $(OUTPUT)/host/race_test $(OUTPUT)/host/heap_fuzzer \
-	$(OUTPUT)/host/validator_test
+	$(OUTPUT)/host/validator_test $(OUTPUT)/host/class_lock_test
 
 TEST_GEN_FILES += host/heap_fuzzer
 
@@ -15,5 +15,6 @@ $(SANITIZED): WITH_LIBSHIM :=
 
 $(OUTPUT)/host/race_test: CFLAGS += -fsanitize=thread
 $(OUTPUT)/host/validator_test: CFLAGS += $(SANITIZE)
+$(OUTPUT)/host/class_lock_test: CFLAGS += $(SANITIZE) -Wl,--wrap=os_advise
 $(OUTPUT)/host/heap_fuzzer: CFLAGS += $(SANITIZE) -fsanitize=fuzzer
 $(OUTPUT)/host/heap_fuzzer: override CC := clang
