@@ -36,8 +36,8 @@ struct heap_info {
 };
 
 /* Weak, so that a static program does not link glibc's malloc after all. */
-struct mallinfo glibc_info(void) __asm__("__libc_mallinfo")
-	__attribute__((__weak__));
+__attribute__((__weak__))
+struct mallinfo glibc_info(void) __asm__("__libc_mallinfo");
 
 /* A wait that ends at once reads the word, by a call that glibc makes too. */
 static bool is_readable(unsigned long addr)

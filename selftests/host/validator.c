@@ -35,13 +35,12 @@ static struct walk {
 	size_t in_spans, in_large, out, parked, in_parking_slots;
 } walk;
 
-/* Gives up on the function: what follows may rely on @condition. */
-#define REQUIRE(condition, what) do {			\
-	if (!(condition)) {				\
-		walk.fault = walk.fault ?: (what);	\
-		return;					\
-	}						\
-} while (0)
+static bool require(bool condition, const char *fault)
+{
+	if (!condition && !walk.fault)
+		walk.fault = fault;
+	return condition;
+}
 
 static void add(struct ranges *ranges, unsigned long first, size_t length)
 {
@@ -79,12 +78,12 @@ static void check_bitmap(const struct span *span)
 	unsigned int free_blocks = 0;
 
 	for (unsigned int i = 0; i * 64 < span->blocks; i++) {
-		REQUIRE(!(span->free[i] & ~low_bits(span->blocks - i * 64)) &&
+		require(!(span->free[i] & ~low_bits(span->blocks - i * 64)) &&
 			!span->free[i] == !(span->nonzero & BIT(i)),
 			"a span's bitmap is malformed");
 		free_blocks += __builtin_popcountl(span->free[i]);
 	}
-	REQUIRE(span->used + free_blocks == span->blocks,
+	require(span->used + free_blocks == span->blocks,
 		"a span's bitmap disagrees with its count");
 }
 
@@ -103,9 +102,14 @@ static void visit_span(const struct span *span)
 		tally->out += (size_t)span->used * span->size;
 	}
 	for (unsigned long page = first; page < first + pages; page++)
-		REQUIRE(page_class_peek(page) == span->class &&
+		require(page_class_peek(page) == span->class &&
 			*page_entry(page) == (uintptr_t)span + span->shard,
 			"a span's page belongs to another");
+}
+
+static bool span_holds_page(const struct span *span, unsigned long page)
+{
+	return span_first(span) <= page && page < span_end(span);
 }
 
 static void visit_page(unsigned long page, unsigned int class)
@@ -118,9 +122,9 @@ static void visit_page(unsigned long page, unsigned int class)
 		walk.in_large += large_size(address);
 		return;
 	}
-	REQUIRE(span && span->length && span_first(span) <= page &&
-		page < span_end(span), "a page has a class but no span");
-	if (page == span_first(span))
+	if (require(span && span->length && span_holds_page(span, page),
+		    "a page has a class but no span") &&
+	    page == span_first(span))
 		visit_span(span);
 }
 
@@ -154,7 +158,7 @@ static void walk_page_table(void)
 static void visit_listed(const struct span *span)
 {
 	add(&walk.listed, span_first(span), span_end(span) - span_first(span));
-	REQUIRE(span->used && span->used < span->blocks,
+	require(span->used && span->used < span->blocks,
 		"a listed span is empty or full");
 }
 
@@ -164,8 +168,8 @@ static void visit_parked(const struct span *span)
 
 	add(&walk.listed, first, pages);
 	walk.parked += pages_to_bytes(pages);
-	REQUIRE(!span->used, "a parked span is in use");
-	REQUIRE(mailbox->shelves[span->shard].slots[span->slot] ==
+	require(!span->used, "a parked span is in use");
+	require(mailbox->shelves[span->shard].slots[span->slot] ==
 		kspan_run(first, pages, KSPAN_DIRTY),
 		"a parked span is not in its slot");
 }
@@ -187,7 +191,7 @@ static void walk_shelf(unsigned int shard)
 			shelved += slot ? kspan_run_pages(run) : 0;
 		}
 	}
-	REQUIRE(shelved == shelf_pages(shard), "a shelf's count is wrong");
+	require(shelved == shelf_pages(shard), "a shelf's count is wrong");
 }
 
 static void walk_page_cache(void)
@@ -201,7 +205,7 @@ static void walk_page_cache(void)
 		*(span->state == KSPAN_CLEAN ? &clean : &dirty) +=
 			span_pages(span);
 	}
-	REQUIRE(clean == backend.clean && dirty == backend.dirty,
+	require(clean == backend.clean && dirty == backend.dirty,
 		"the page cache's counts are wrong");
 }
 
@@ -211,17 +215,20 @@ static void visit_block(const char *block)
 	const struct span *span;
 	size_t index;
 
-	REQUIRE(heap_owns(block) && page_class(block) != CLASS_NONE,
-		"a block that is out lies in a free page");
+	if (!require(heap_owns(block) && page_class(block) != CLASS_NONE,
+		     "a block that is out lies in a free page"))
+		return;
 	add(&walk.blocks, (uintptr_t)block, heap_usable_size(block));
 	if (page_class(block) == CLASS_LARGE)
 		return;
 
 	span = entry_span(block_entry(block));
-	REQUIRE(span_holds(span, block) && !((block - span->start) % span->size),
-		"a block that is out is none of its span's");
 	index = (block - span->start) / span->size;
-	REQUIRE(!(span->free[index / 64] & BIT(index % 64)),
+	if (!require(index < span->blocks &&
+		     block == span->start + index * span->size,
+		     "a block that is out is none of its span's"))
+		return;
+	require(!(span->free[index / 64] & BIT(index % 64)),
 		"a block that is out is also free in its span");
 }
 
@@ -231,14 +238,15 @@ static void visit_stack(const struct thread_cache *cache, unsigned int class)
 	void **bottom = cache->stacks.bottom[class];
 
 	walk.published[class] += bin->published * size_class_bytes(class);
-	REQUIRE(bin_held(cache, class) <= bin_capacity(cache, class) &&
-		bin_capacity(cache, class) < BIT(bin->order),
-		"a stack exceeds its storage");
-	REQUIRE(bin->harvested <= bin_held(cache, class),
+	if (!require(bin_held(cache, class) <= bin_capacity(cache, class) &&
+		     bin_capacity(cache, class) < BIT(bin->order),
+		     "a stack exceeds its storage"))
+		return;
+	require(bin->harvested <= bin_held(cache, class),
 		"a stack was popped while it was offered");
 	for (size_t i = bin->harvested; i < bin_held(cache, class); i++) {
 		visit_block(bottom[1 + i]);
-		REQUIRE(page_class(bottom[1 + i]) == class,
+		require(page_class(bottom[1 + i]) == class,
 			"a stack has a block of another class");
 	}
 }
@@ -251,7 +259,7 @@ static void visit_cache(const struct thread_cache *cache, void *unused)
 		visit_stack(cache, class);
 		room += bin_capacity(cache, class) * size_class_bytes(class);
 	}
-	REQUIRE(room == cache->room, "a cache's room is miscounted");
+	require(room == cache->room, "a cache's room is miscounted");
 }
 
 static void check_tallies(unsigned int shard)
@@ -263,28 +271,28 @@ static void check_tallies(unsigned int shard)
 		const struct kspan_tally *kept =
 			&mailbox->ledger.tally[shard][class];
 
-		REQUIRE(kept->spans == found->spans && kept->out == found->out,
+		require(kept->spans == found->spans && kept->out == found->out,
 			"a class's tally is wrong");
 		out += found->out;
 	}
-	REQUIRE(out == central_out(shard), "a shard's tally is wrong");
+	require(out == central_out(shard), "a shard's tally is wrong");
 	walk.out += out;
 }
 
 static void check_places(void)
 {
-	REQUIRE(!sort_and_find_overlap(&walk.pages), "a page is in two places");
-	REQUIRE(walk.pages.total + embedded_kept_pages() ==
+	require(!sort_and_find_overlap(&walk.pages), "a page is in two places");
+	require(walk.pages.total + embedded_kept_pages() ==
 		arena_mapped_pages(), "a page is in no place");
-	REQUIRE(!sort_and_find_overlap(&walk.blocks),
+	require(!sort_and_find_overlap(&walk.blocks),
 		"a block is in two places");
-	REQUIRE(!sort_and_find_overlap(&walk.listed) &&
+	require(!sort_and_find_overlap(&walk.listed) &&
 		walk.listed.count == walk.partial.count,
 		"a span with free blocks is not in exactly one list");
-	for (size_t i = 0; i < walk.listed.count; i++)
-		REQUIRE(walk.listed.at[i].first == walk.partial.at[i].first,
+	for (size_t i = 0; i < min(walk.listed.count, walk.partial.count); i++)
+		require(walk.listed.at[i].first == walk.partial.at[i].first,
 			"a listed span is not in the page table");
-	REQUIRE(walk.parked == walk.in_parking_slots,
+	require(walk.parked == walk.in_parking_slots,
 		"a parking slot has no span");
 }
 
@@ -292,12 +300,12 @@ static void check_counters(void)
 {
 	for (unsigned int shard = 0; shard < shards_in_use(); shard++)
 		check_tallies(shard);
-	REQUIRE(walk.in_large == heap_large_bytes(),
+	require(walk.in_large == heap_large_bytes(),
 		"the count of large blocks is wrong");
-	REQUIRE(walk.in_spans + walk.in_large == pages_to_bytes(pages_in_use()),
+	require(walk.in_spans + walk.in_large == pages_to_bytes(pages_in_use()),
 		"the count of pages in use is wrong");
 	for_each_class(class)
-		REQUIRE(walk.published[class] ==
+		require(walk.published[class] ==
 			mailbox->ledger.in_threads[class],
 			"the ledger's count of cached blocks is wrong");
 }

@@ -150,17 +150,20 @@ static void *go_through_the_tiers(void *argument)
 	return NULL;
 }
 
+static void take_every_lock(void)
+{
+	alarm(30);
+	for (size_t size = 16; size <= MiB; size += size / 4)
+		free(malloc(size));
+	figures();
+}
+
 /* The children are cheap, so that a guest too can afford all of the tries. */
 TEST(a_fork_copies_no_held_lock_and_the_figures_add_up)
 {
 	start_thread(go_through_the_tiers, (void *)test_seed());
 	for (int i = 0; i < FORKS; i++)
-		ASSERT_EQ(0, IN_CHILD({
-			alarm(30);
-			for (size_t size = 16; size <= MiB; size += size / 4)
-				free(malloc(size));
-			figures();
-		}));
+		ASSERT_EQ(0, IN_CHILD(take_every_lock()));
 }
 
 TEST(the_library_starts_no_thread)
