@@ -41,7 +41,7 @@ void heap_init(void)
 }
 
 /* Before a block changes and after, so that a fork copies no excess. */
-static void count_large(const void *block, long sign)
+static inline void count_large(const void *block, long sign)
 {
 	counter_add(&large_bytes[my_shard()].bytes, sign * large_size(block));
 }

@@ -47,11 +47,11 @@ static struct {
 	unsigned long harvested_in;	/* see harvest_if_due() */
 } threads;
 
-static struct stacks no_stacks __sparse;
+static struct thread_cache no_cache __sparse;
 
 __thread enum thread_mode my_mode;
-__thread struct stacks *free_stacks = &no_stacks;
-__thread struct stacks *alloc_stacks = &no_stacks;
+__thread struct stacks *free_stacks = &no_cache.stacks;
+__thread struct stacks *alloc_stacks = &no_cache.stacks;
 
 static struct thread *thread_of(struct list_head *link)
 {
@@ -60,7 +60,7 @@ static struct thread *thread_of(struct list_head *link)
 
 static struct thread *me(void)
 {
-	return free_stacks == &no_stacks ? NULL :
+	return free_stacks == &no_cache.stacks ? NULL :
 		container_of(free_stacks, struct thread, cache.stacks);
 }
 
@@ -100,8 +100,8 @@ static void set_mode(enum thread_mode mode, struct thread *thread)
 		take_back(thread);
 
 	my_mode = mode;
-	free_stacks = thread ? &thread->cache.stacks : &no_stacks;
-	alloc_stacks = mode == THREAD_CACHING ? free_stacks : &no_stacks;
+	free_stacks = thread ? &thread->cache.stacks : &no_cache.stacks;
+	alloc_stacks = mode == THREAD_CACHING ? free_stacks : &no_cache.stacks;
 }
 
 static void destroy(struct thread *thread)
@@ -248,11 +248,6 @@ struct thread_cache *my_cache(void)
 	if (unlikely(my_mode != READ_ONCE(threads.usual_mode)))
 		enter_usual_mode();
 	return me() ? &me()->cache : NULL;
-}
-
-unsigned int my_shard(void)
-{
-	return me() ? me()->cache.shard : 0;
 }
 
 static unsigned int harvest_list(struct list_head *list)

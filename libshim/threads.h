@@ -27,7 +27,7 @@ enum thread_mode {
 
 /*
  * Only set_mode() in threads.c writes these three. The stacks are never NULL:
- * where the mode forbids their use, they are all zero.
+ * where the mode forbids their use, they are those of an all-zero cache.
  */
 extern __thread enum thread_mode my_mode;
 extern __thread struct stacks *free_stacks;	/* where free() pushes */
@@ -47,7 +47,10 @@ bool threads_are_sampling(void);
 struct thread_cache *my_cache(void);
 
 /* Its shard, or 0 without one. Changes no mode. */
-unsigned int my_shard(void);
+static inline unsigned int my_shard(void)
+{
+	return container_of(free_stacks, struct thread_cache, stacks)->shard;
+}
 
 /* The slow paths of small blocks; see thread_cache_refill() and _spill(). */
 void *threads_refill(struct thread_cache *cache, unsigned int class);
