@@ -21,11 +21,11 @@ static inline struct kspan_stats figures(void)
 /* figures().cached, but as a sleeper would have it: this tidies nothing up. */
 static inline uint64_t cached_as_it_stands(void)
 {
-	struct kspan_class_stats class;
+	struct kspan_class_stats stats;
 	uint64_t cached = 0;
 
-	for (int i = 0; !kspan_get_class_stats(i, &class); i++)
-		cached += class.cached;
+	for (int i = 0; !kspan_get_class_stats(i, &stats); i++)
+		cached += stats.cached;
 	return cached;
 }
 
