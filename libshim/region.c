@@ -13,7 +13,7 @@ static __always_inline void *take_directly(struct kspan_region *region,
 		return NULL;
 	if (region->flags & KSPAN_REGION_BUDDY)
 		size = power_of_two_from(size);
-	return slab_take(region_current(region), slab_class_of(size));
+	return slab_take(region_current(region), stored_class_of(size));
 }
 
 static __always_inline bool free_directly(struct kspan_region *region,

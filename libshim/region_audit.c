@@ -3,35 +3,30 @@
  * The checksum catches accidents. The other tests hold even against a file with
  * a matching checksum: they keep every later access inside the region.
  */
+#include "fnv.h"
 #include "region_audit.h"
 #include "region_piece.h"
 
-/* 64-bit FNV-1a. */
-#define FNV_BASIS	0xcbf29ce484222325ULL
-#define FNV_PRIME	0x100000001b3ULL
-
-static void hash(uint64_t *sum, const void *data, size_t size)
+static uint64_t hash_piece(uint64_t sum, struct region_piece *piece)
 {
-	for (const uint8_t *byte = data; size--; byte++)
-		*sum = (*sum ^ *byte) * FNV_PRIME;
-}
+	struct region_run *runs = piece_runs(piece);
 
-static void hash_piece(uint64_t *sum, struct region_piece *piece)
-{
-	hash(sum, piece, offsetof(struct region_piece, has_spare));
-	hash(sum, piece_tags(piece), piece->nr_pages);
+	sum = fnv_add(sum, piece, offsetof(struct region_piece, has_spare));
+	sum = fnv_add(sum, piece_tags(piece), piece->nr_pages);
 	for_each_run(piece, page)
-		hash(sum, &piece_runs(piece)[page], sizeof(struct region_run));
+		sum = fnv_add(sum, &runs[page], sizeof(*runs));
+	return sum;
 }
 
 uint64_t region_checksum(struct kspan_region *region)
 {
-	uint64_t sum = FNV_BASIS;
+	uint64_t sum = fnv_add(FNV_BASIS, region,
+			       offsetof(struct kspan_region, state));
 
-	hash(&sum, region, offsetof(struct kspan_region, state));
-	hash(&sum, region_table(region), region->nr_pieces * sizeof(int64_t));
+	sum = fnv_add(sum, region_table(region),
+		      region->nr_pieces * sizeof(int64_t));
 	for (uint32_t i = 0; i < region->nr_pieces; i++)
-		hash_piece(&sum, region_piece(region, i));
+		sum = hash_piece(sum, region_piece(region, i));
 	return sum;
 }
 
@@ -115,7 +110,7 @@ static bool slab_is_sound(const struct region_run *slab)
 	size_t size = slab->block_size;
 
 	return size && size <= REGION_SMALL_MAX &&
-	       size == size_class_bytes(size_class_of(size)) &&
+	       size == stored_class_bytes(stored_class_of(size)) &&
 	       slab->nr_blocks && slab->nr_blocks <= REGION_SLAB_BLOCKS &&
 	       slab->pages <= REGION_SLAB_PAGES &&
 	       slab->nr_blocks * size <= slab->pages * REGION_PAGE &&

@@ -68,7 +68,7 @@ static void verify_run(struct kspan_region *region, struct region_piece *piece,
 	struct region_block block;
 
 	for (; guarded; guarded &= guarded - 1) {
-		size_t at = (size_t)__builtin_ctzll(guarded) * run->block_size;
+		size_t at = __ffs(guarded) * run->block_size;
 
 		region_find(region, piece_page(piece, page) + at, &block);
 		verify_block(&block);

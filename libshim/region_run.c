@@ -7,6 +7,7 @@
  *	buddy	a free run is a power of two, aligned to its length in the
  *		address space, and its other half is not wholly free
  */
+#include "bit_scan.h"
 #include "region_run.h"
 
 static unsigned int bin_of(uint32_t pages)
@@ -19,13 +20,8 @@ static unsigned int bin_of(uint32_t pages)
 /* The head of the first bin from @bin on that has one. */
 static uint32_t first_run_from(struct region_piece *piece, unsigned int bin)
 {
-	for (; bin < REGION_NR_BINS; bin = (bin | 63) + 1) {
-		uint64_t above = piece->has_run[bin / 64] >> bin % 64;
-
-		if (above)
-			return piece->bins[bin + __builtin_ctzll(above)];
-	}
-	return NO_PAGE;
+	bin = next_set_bit(piece->has_run, REGION_NR_BINS, bin);
+	return bin < REGION_NR_BINS ? piece->bins[bin] : NO_PAGE;
 }
 
 static void bin_insert(struct region_piece *piece, uint32_t page,

@@ -4,16 +4,11 @@
 /* A first slab of each class, all together, takes under a fifth of a piece. */
 #define FIRST_SLAB_SHARE 256
 
-static size_t class_bytes(unsigned int class)
-{
-	return size_class_bytes(FIRST_CLASS + class);
-}
-
 static void slab_enrol(struct region_piece *piece, uint32_t page)
 {
 	struct region_run *runs = piece_runs(piece), *slab = &runs[page];
 
-	slab->class = slab_class_of(slab->block_size);
+	slab->class = stored_class_of(slab->block_size);
 	piece->classes[slab->class].nr_slabs++;
 	if (slab->free)
 		run_link(runs, &piece->classes[slab->class].slabs, page);
@@ -58,7 +53,7 @@ void slab_emptied(struct region_piece *piece, uint32_t page)
 void slab_drop_spares(struct region_piece *piece)
 {
 	while (piece->has_spare)
-		drop_spare(piece, __builtin_ctzll(piece->has_spare));
+		drop_spare(piece, __ffs(piece->has_spare));
 }
 
 uint32_t slab_make_room(struct region_piece *piece, uint32_t pages,
@@ -76,7 +71,7 @@ uint32_t slab_make_room(struct region_piece *piece, uint32_t pages,
 static size_t blocks_for_next_slab(struct region_piece *piece,
 				   unsigned int class)
 {
-	size_t size = class_bytes(class);
+	size_t size = stored_class_bytes(class);
 	size_t share = piece->nr_pages / FIRST_SLAB_SHARE * REGION_PAGE / size;
 	size_t by_use = 1 + 2 * (size_t)piece->classes[class].nr_slabs;
 	size_t most = REGION_SLAB_PAGES * REGION_PAGE / size;
@@ -88,7 +83,7 @@ static size_t blocks_for_next_slab(struct region_piece *piece,
 static bool slab_create(struct region_piece *piece, unsigned int class,
 			size_t min_blocks)
 {
-	size_t size = class_bytes(class);
+	size_t size = stored_class_bytes(class);
 	uint32_t pages = DIV_ROUND_UP(min_blocks * size, REGION_PAGE);
 	uint32_t page = slab_make_room(piece, pages, 1);
 	struct region_run *slab;
@@ -111,7 +106,7 @@ static bool slab_create(struct region_piece *piece, unsigned int class,
 
 void *slab_alloc(struct region_piece *piece, size_t size, size_t align)
 {
-	unsigned int class = slab_class_of(size);
+	unsigned int class = stored_class_of(size);
 	void *block = slab_take(piece, class);
 
 	if (block)
@@ -122,7 +117,7 @@ void *slab_alloc(struct region_piece *piece, size_t size, size_t align)
 
 	/* With no page left, a block that is too large beats none. */
 	while (!block && ++class < REGION_NR_CLASSES)
-		if (!(class_bytes(class) & (align - 1)))
+		if (!(stored_class_bytes(class) & (align - 1)))
 			block = slab_take(piece, class);
 	return block;
 }

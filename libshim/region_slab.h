@@ -8,13 +8,7 @@
 #define LIBSHIM_REGION_SLAB_H
 
 #include "region_run.h"
-#include "size_class.h"
-
-/* Counts from 0, unlike the process heap's. */
-static inline unsigned int slab_class_of(size_t size)
-{
-	return size_class_of(size) - FIRST_CLASS;
-}
+#include "stored_class.h"
 
 static inline uint64_t slab_all_blocks(const struct region_run *slab)
 {
@@ -32,7 +26,7 @@ static inline void *slab_take(struct region_piece *piece, unsigned int class)
 	if (page == NO_PAGE)
 		return NULL;
 	slab = &runs[page];
-	index = __builtin_ctzll(slab->free);
+	index = __ffs(slab->free);
 	slab->free &= slab->free - 1;
 	if (!slab->free)
 		run_unlink(runs, list, page);
