@@ -7,6 +7,9 @@
 #include "region_audit.h"
 #include "region_piece.h"
 
+/* Lists are numbered by bin, and after the bins by class. */
+#define NO_LIST UINT32_MAX
+
 static uint64_t hash_piece(uint64_t sum, struct region_piece *piece)
 {
 	struct region_run *runs = piece_runs(piece);
@@ -82,7 +85,7 @@ static int audit_table(struct kspan_region *region, size_t size)
 
 int region_audit_pieces(struct kspan_region *region, size_t size)
 {
-	uint64_t end = offsetof(struct kspan_region, first);
+	uint64_t end = offsetof(struct kspan_region, first), total = 0;
 	bool table_placed = region->nr_pieces == 1;
 	int err = audit_table(region, size);
 
@@ -101,8 +104,9 @@ int region_audit_pieces(struct kspan_region *region, size_t size)
 		table_placed |= (uint64_t)region->table_at >= end &&
 				region->table_at + REGION_TABLE_BYTES == at;
 		end = at + piece->end;
+		total += piece->lead + piece->end;
 	}
-	return err ?: table_placed ? 0 : -EUCLEAN;
+	return err ?: table_placed && total == region->size ? 0 : -EUCLEAN;
 }
 
 static bool slab_is_sound(const struct region_run *slab)
@@ -153,4 +157,98 @@ int region_audit_maps(struct kspan_region *region)
 				return -EUCLEAN;
 	}
 	return 0;
+}
+
+/* The number of the list that the run at @page belongs on, or NO_LIST. */
+static unsigned int list_of(struct region_piece *piece, uint32_t page)
+{
+	const struct region_run *run = &piece_runs(piece)[page];
+	uint8_t tag = piece_tags(piece)[page];
+
+	if (tag == TAG_FREE)
+		return bin_of(run->pages);
+	if (tag == TAG_SLAB && run->free)
+		return REGION_NR_BINS + run->class;
+	return NO_LIST;
+}
+
+/* Adds its length to @listed. The links back rule out a loop. */
+static bool list_is_sound(struct region_piece *piece, unsigned int list,
+			  uint32_t page, uint32_t *listed)
+{
+	const struct region_run *runs = piece_runs(piece);
+
+	for (uint32_t prev = NO_PAGE; page != NO_PAGE; ++*listed) {
+		if (page >= piece->nr_pages || list_of(piece, page) != list ||
+		    runs[page].prev != prev)
+			return false;
+		prev = page;
+		page = runs[page].next;
+	}
+	return true;
+}
+
+static bool bin_is_sound(struct region_piece *piece, unsigned int bin,
+			 uint32_t *listed)
+{
+	bool marked = piece->has_run[bin / 64] >> bin % 64 & 1;
+
+	return marked == (piece->bins[bin] != NO_PAGE) &&
+	       list_is_sound(piece, bin, piece->bins[bin], listed);
+}
+
+static bool class_is_sound(struct region_piece *piece, unsigned int class,
+			   uint32_t *listed)
+{
+	uint32_t spare = piece->classes[class].spare;
+
+	if (piece->has_spare >> class & 1 &&
+	    (spare >= piece->nr_pages || piece_tags(piece)[spare] != TAG_SLAB ||
+	     piece_runs(piece)[spare].class != class))
+		return false;
+	return list_is_sound(piece, REGION_NR_BINS + class,
+			     piece->classes[class].slabs, listed);
+}
+
+/* A free run repeats its length at its end, and a slab its size as a class. */
+static bool copies_agree(struct region_piece *piece, uint32_t page)
+{
+	const struct region_run *run = &piece_runs(piece)[page];
+	uint8_t tag = piece_tags(piece)[page];
+
+	if (tag == TAG_FREE)
+		return run[run->pages - 1].pages == run->pages;
+	return tag != TAG_SLAB ||
+	       run->class == stored_class_of(run->block_size);
+}
+
+static bool lists_are_sound(struct region_piece *piece)
+{
+	uint32_t listed = 0;
+
+	for (unsigned int bin = 0; bin < REGION_NR_BINS; bin++)
+		if (!bin_is_sound(piece, bin, &listed))
+			return false;
+	for (unsigned int class = 0; class < REGION_NR_CLASSES; class++)
+		if (!class_is_sound(piece, class, &listed))
+			return false;
+	for_each_run(piece, page) {
+		if (!copies_agree(piece, page))
+			return false;
+		listed -= list_of(piece, page) != NO_LIST;
+	}
+	return !listed && !(piece->has_spare >> REGION_NR_CLASSES);
+}
+
+int region_audit_lists(struct kspan_region *region)
+{
+	bool has_current = false;
+
+	for (uint32_t i = 0; i < region->nr_pieces; i++) {
+		if (!lists_are_sound(region_piece(region, i)))
+			return -EUCLEAN;
+		has_current |= region->current == region_table(region)[i];
+	}
+	return has_current && region->direct_max == region_direct_max(region) ?
+	       0 : -EUCLEAN;
 }

@@ -13,7 +13,10 @@ int region_audit_header(struct kspan_region *region, size_t size);
 int region_audit_pieces(struct kspan_region *region, size_t size);
 int region_audit_maps(struct kspan_region *region);
 
-/* Of a region that has passed them. */
+/* What opening would rebuild, in a region that is open and has no checksum. */
+int region_audit_lists(struct kspan_region *region);
+
+/* Of a region whose maps have passed. */
 uint64_t region_checksum(struct kspan_region *region);
 
 #endif /* LIBSHIM_REGION_AUDIT_H */

@@ -25,11 +25,13 @@ static struct region_note *note_of(const struct region_block *block)
 	return &piece_runs(block->piece)[block->page].note;
 }
 
+/* The seal alone would pass the descriptor of a full slab. */
 static bool note_is_sound(const struct region_block *block)
 {
 	const struct region_note *note = note_of(block);
 
-	return note->seal == seal_of(note) && note->lead <= block->bytes &&
+	return note->seal == seal_of(note) && !(note->next % REGION_ALIGN) &&
+	       note->lead <= block->bytes &&
 	       note->size <= block->bytes - note->lead;
 }
 
@@ -183,6 +185,51 @@ static struct region_note *in_quarantine(struct kspan_region *region,
 	if (region_find(region, start, block) != USE_GUARDED)
 		report_fatal("the region at %p is overwritten", region);
 	return sound_note(region, block);
+}
+
+static bool quarantine_is_sound(struct kspan_region *region)
+{
+	int64_t offset = region->quarantine.oldest;
+	uint64_t left = region->quarantine.bytes;
+	struct region_block block;
+
+	if (left > region->size)
+		return false;
+	for (; left; offset = note_of(&block)->next) {
+		void *start = kspan_region_at(region, offset);
+
+		if (region_find(region, start, &block) != USE_GUARDED ||
+		    !note_is_sound(&block) || !note_of(&block)->freed ||
+		    block.bytes > left)
+			return false;
+		left -= block.bytes;
+		if (offset == region->quarantine.newest)
+			return !left;
+	}
+	return !region->quarantine.bytes;
+}
+
+static bool map_notes_are_sound(struct kspan_region *region,
+				struct region_piece *piece)
+{
+	struct region_block block;
+
+	for_each_run(piece, page) {
+		if (piece_tags(piece)[page] != TAG_GUARDED)
+			continue;
+		region_find(region, piece_page(piece, page), &block);
+		if (!note_is_sound(&block))
+			return false;
+	}
+	return true;
+}
+
+bool region_notes_are_sound(struct kspan_region *region)
+{
+	for (uint32_t i = 0; i < region->nr_pieces; i++)
+		if (!map_notes_are_sound(region, region_piece(region, i)))
+			return false;
+	return quarantine_is_sound(region);
 }
 
 void region_drain(struct kspan_region *region, size_t bytes)

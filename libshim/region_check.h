@@ -33,6 +33,9 @@ void region_release(struct kspan_region *region,
 /* Verifies and frees the oldest blocks in quarantine, down to @bytes. */
 void region_drain(struct kspan_region *region, size_t bytes);
 
+/* Judges the quarantine, and the notes in maps that have passed their audit. */
+bool region_notes_are_sound(struct kspan_region *region);
+
 /* Verifies every guarded block, from the lowest address up. */
 void region_verify(struct kspan_region *region);
 

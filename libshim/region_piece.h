@@ -78,6 +78,12 @@ static inline size_t region_small_max(struct kspan_region *region)
 	return region->first.buddy ? REGION_PAGE : REGION_SMALL_MAX;
 }
 
+/* The value of direct_max while the region is open. */
+static inline size_t region_direct_max(struct kspan_region *region)
+{
+	return region->checking ? 0 : region_small_max(region) + 1;
+}
+
 /* Where a header goes in memory that the caller supplies. */
 static inline void *region_align(void *memory)
 {

@@ -10,13 +10,6 @@
 #include "bit_scan.h"
 #include "region_run.h"
 
-static unsigned int bin_of(uint32_t pages)
-{
-	unsigned int shift = __fls(pages | 4) - 2;
-
-	return 4 * shift + (pages >> shift);
-}
-
 /* The head of the first bin from @bin on that has one. */
 static uint32_t first_run_from(struct region_piece *piece, unsigned int bin)
 {

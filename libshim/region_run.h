@@ -10,6 +10,13 @@ static inline size_t power_of_two_from(size_t size)
 	return size > 1 ? 2UL << __fls(size - 1) : 1;
 }
 
+static inline unsigned int bin_of(uint32_t pages)
+{
+	unsigned int shift = __fls(pages | 4) - 2;
+
+	return 4 * shift + (pages >> shift);
+}
+
 static inline void run_link(struct region_run *runs, uint32_t *list,
 			    uint32_t page)
 {

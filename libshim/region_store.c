@@ -4,6 +4,7 @@
  * only while all the rest is on the disk: opening writes its mark out before
  * anything changes, and closing writes its own after everything else.
  */
+#include <linux/futex.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -11,6 +12,9 @@
 #include "region_check.h"
 #include "region_lock.h"
 #include "settings.h"
+
+/* How long attaching waits for a lock that stays with one holder. */
+#define PATIENCE_SECONDS 1
 
 /* Does nothing to memory that is not a shared mapping of a file. */
 static int write_out(void *start, size_t size)
@@ -24,12 +28,11 @@ static void begin_use(struct kspan_region *region, bool reopened)
 {
 	region->current = kspan_region_offset(region, &region->first);
 	region->checking = settings()->check;
-	region->direct_max =
-		region->checking ? 0 : region_small_max(region) + 1;
+	region->direct_max = region_direct_max(region);
 	region->reopened = reopened;
 	region->address = (uintptr_t)region;
 	region->quarantine.bytes = 0;
-	region_lock_init(region);
+	region_lock_init(&region->lock);
 }
 
 struct kspan_region *kspan_region_create(void *memory, size_t size,
@@ -118,22 +121,76 @@ struct kspan_region *kspan_region_open(void *memory, size_t size)
 	return region;
 }
 
+/* glibc chooses its protocol by the stored kind, and aborts on some. */
+static bool is_our_kind(const pthread_mutex_t *lock)
+{
+	pthread_mutex_t model;
+
+	region_lock_init(&model);
+	return lock->__data.__kind == model.__data.__kind;
+}
+
+static int holder_of(const pthread_mutex_t *lock)
+{
+	return READ_ONCE(lock->__data.__lock) & FUTEX_TID_MASK;
+}
+
+/*
+ * Nobody will release a lock that was copied, or stored before a reboot. Its
+ * holder's id cannot tell it from a healthy one, since ids are reused and each
+ * pid namespace has its own. So this gives up, and never takes a lock away.
+ */
+static int lock_unless_stuck(pthread_mutex_t *lock)
+{
+	struct timespec deadline;
+	int holder, err;
+
+	do {
+		holder = holder_of(lock);
+		clock_gettime(CLOCK_MONOTONIC, &deadline);
+		deadline.tv_sec += PATIENCE_SECONDS;
+		err = pthread_mutex_clocklock(lock, CLOCK_MONOTONIC, &deadline);
+	} while (err == ETIMEDOUT && holder_of(lock) != holder);
+	return err;
+}
+
+/* As region_enter(), for a lock that may hold anything. */
+static int enter_warily(struct kspan_region *region)
+{
+	uint32_t state = __atomic_load_n(&region->state, __ATOMIC_ACQUIRE);
+
+	/* The lock of a region that is not open is not to be touched. */
+	if (state != REGION_OPEN)
+		return state == REGION_BROKEN ? -EOWNERDEAD : -EBADF;
+	if (region->flags & KSPAN_REGION_UNLOCKED)
+		return 0;
+	if (!is_our_kind(&region->lock))
+		return -EUCLEAN;
+	return region_admit(region, lock_unless_stuck(&region->lock));
+}
+
+static int check_open_region(struct kspan_region *region, size_t size)
+{
+	int err = region_audit_pieces(region, size) ?:
+		  region_audit_maps(region) ?: region_audit_lists(region);
+
+	if (err)
+		return err;
+	if (!region_notes_are_sound(region))
+		return -EUCLEAN;
+	if (region->first.buddy && region->address != (uintptr_t)region)
+		return -EADDRNOTAVAIL;
+	return 0;
+}
+
 struct kspan_region *kspan_region_attach(void *memory, size_t size)
 {
 	struct kspan_region *region;
-	int err = find_header(memory, &size, &region);
+	int err = find_header(memory, &size, &region) ?: enter_warily(region);
 
 	if (err)
 		return region_result(err, NULL);
-	/* The lock of a region that is not open is not to be touched. */
-	if (__atomic_load_n(&region->state, __ATOMIC_ACQUIRE) < REGION_OPEN)
-		return region_result(-EBADF, NULL);
-	err = region_enter(region);
-	if (err)
-		return region_result(err, NULL);
-	err = region_audit_pieces(region, size);
-	if (!err && region->first.buddy && region->address != (uintptr_t)region)
-		err = -EADDRNOTAVAIL;
+	err = check_open_region(region, size);
 	region_leave(region);
 	return region_result(err, region);
 }

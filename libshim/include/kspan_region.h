@@ -54,6 +54,8 @@ KSPAN_API struct kspan_region *kspan_region_open(void *memory, size_t size);
  * just stop using it. Errors are those of kspan_region_open(), except:
  *
  * EBADF          it is closed
+ * EBUSY          one thread kept its lock for a second: that thread is stopped,
+ *                or this is a copy, or a file from before a reboot
  * EADDRNOTAVAIL  a buddy region is not at the address that its opener has
  */
 KSPAN_API struct kspan_region *kspan_region_attach(void *memory, size_t size);

@@ -160,6 +160,7 @@ static void move(MODEL)
 	char *memory = allocation + draw(self, 64) * KiB +
 		       (uintptr_t)self->memory % KiB;
 
+	ASSERT_EQ(self->region, kspan_region_attach(self->memory, self->span));
 	ASSERT_EQ(0, kspan_region_close(self->region));
 	memcpy(memory, self->memory, self->span);
 	free(self->allocation);
