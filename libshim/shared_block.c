@@ -7,24 +7,13 @@ uint32_t kspan_shared_self(struct kspan_shared *heap)
 	return shared_status(shared_join(heap)) ? 0 : heap->member.number;
 }
 
-/* Like shared_slot_find(), but takes any address without touching a hole. */
-static u32 find_slot(struct kspan_shared *heap, const void *block,
-		     struct shared_slot *slot)
-{
-	size_t offset = (const char *)block - heap->data;
-
-	if (offset / KSPAN_CHUNK_SIZE >= shared_frontier(heap))
-		return 0;
-	return shared_slot_find(heap, block, slot);
-}
-
 /* The caller has joined. */
 static int change_owner(struct kspan_shared *heap, void *block, u32 to)
 {
 	struct shared_slot slot;
 	u32 owner;
 
-	if (!find_slot(heap, block, &slot))
+	if (!shared_slot_search(heap, block, &slot))
 		return -EINVAL;
 
 	owner = READ_ONCE(*slot.owner);
@@ -32,7 +21,7 @@ static int change_owner(struct kspan_shared *heap, void *block, u32 to)
 		if (!owner)
 			return -EINVAL;
 		if (owner != heap->member.number &&
-		    owner != KSPAN_SHARED_PUBLISHED)
+		    shared_owner_meant(heap, owner) != KSPAN_SHARED_PUBLISHED)
 			return -EPERM;
 	} while (!__atomic_compare_exchange_n(slot.owner, &owner, to, false,
 					      __ATOMIC_ACQ_REL,
@@ -65,17 +54,17 @@ uint32_t kspan_shared_owner(struct kspan_shared *heap, const void *block)
 	struct shared_slot slot;
 	u32 owner = NO_OWNER;
 
-	if (find_slot(heap, block, &slot))
+	if (shared_slot_search(heap, block, &slot))
 		owner = __atomic_load_n(slot.owner, __ATOMIC_ACQUIRE);
 	if (!owner)
 		errno = EINVAL;
-	return owner;
+	return shared_owner_meant(heap, owner);
 }
 
 size_t kspan_shared_usable_size(struct kspan_shared *heap, const void *block)
 {
 	struct shared_slot slot;
-	u32 shape = find_slot(heap, block, &slot);
+	u32 shape = shared_slot_search(heap, block, &slot);
 
 	return shape ? shared_geometry(heap, shape).block_size : 0;
 }
