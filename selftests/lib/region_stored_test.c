@@ -150,7 +150,9 @@ static struct kspan_region *new_region(void)
 
 static void expect_busy(void *memory)
 {
-	alarm(20);
+	/* The first process of a pid namespace ignores unhandled signals. */
+	signal(SIGALRM, _exit);
+	alarm(10);
 	CHECK(!kspan_region_attach(memory, SIZE));
 	CHECK_OP(errno, ==, EBUSY);
 }
