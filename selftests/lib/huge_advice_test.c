@@ -40,10 +40,13 @@ FIXTURE_TEARDOWN(heap) {}
 
 FIXTURE_SETUP(heap)
 {
+	char *whole;
+
 	if (emulated_cpu() || cpu_page_size() != 4 * KiB ||
 	    access("/sys/kernel/mm/transparent_hugepage", F_OK))
 		SKIP(return, "no huge pages of 2 MiB");
-	ASSERT_TRUE(advised(malloc(8 * MiB) + 4 * MiB));
+	whole = malloc(8 * MiB);
+	ASSERT_TRUE(advised(whole + 4 * MiB));
 }
 
 TEST_F(heap, no_advice_behind_a_large_block)
