@@ -3,10 +3,11 @@ obj-m := kspan.o
 
 # In tiers: a file includes only the headers of those before it.
 kspan-y := kmod/page_map.o kmod/page_cache.o kmod/page_age.o kmod/page_request.o
-kspan-y += kmod/params.o kmod/events.o kmod/account.o kmod/arena.o kmod/heap.o
+kspan-y += kmod/params.o kmod/events.o kmod/account.o kmod/arena.o
+kspan-y += kmod/mailbox.o kmod/heap.o kmod/shelf.o
 kspan-$(and $(CONFIG_X86),$(CONFIG_TRANSPARENT_HUGEPAGE)) += kmod/huge.o
-kspan-y += kmod/zap.o kmod/mailbox.o kmod/visit.o kmod/shelf.o kmod/drop.o
-kspan-y += kmod/lru.o kmod/watch.o kmod/reclaim.o kmod/demand.o kmod/shrinker.o
+kspan-y += kmod/zap.o kmod/rmap.o kmod/drop.o kmod/worker.o kmod/lru.o
+kspan-y += kmod/active.o kmod/ageing.o kmod/demand.o kmod/shrinker.o
 kspan-y += kmod/registry.o kmod/request.o kmod/doorbell.o kmod/process.o
 kspan-y += kmod/trim.o kmod/usage.o kmod/proc.o
 kspan-y += kmod/shared_member.o kmod/shared_spans.o kmod/shared_heap.o

@@ -36,6 +36,31 @@ static inline void zap_vma_pages_at(struct vm_area_struct *vma,
 #define VM_SHADOW_STACK VM_NONE
 #endif
 
+#ifndef VM_SEALED
+#define VM_SEALED VM_NONE
+#endif
+
+/* Whether page tables outlast a walk made with interrupts off. */
+#define CAN_WALK_LOCKLESS \
+	(IS_ENABLED(CONFIG_HAVE_FAST_GUP) || IS_ENABLED(CONFIG_HAVE_GUP_FAST))
+
+/* get_mm_counter() leaves out what each CPU has counted lately. */
+#if KERNEL_BEFORE(6, 2)
+#define mm_counter_exact	get_mm_counter
+#define mm_counter_at_most	get_mm_counter
+#else
+static inline unsigned long mm_counter_exact(struct mm_struct *mm, int member)
+{
+	return percpu_counter_sum_positive(&mm->rss_stat[member]);
+}
+
+static inline unsigned long mm_counter_at_most(struct mm_struct *mm, int member)
+{
+	return get_mm_counter(mm, member) +
+	       percpu_counter_batch * num_online_cpus();
+}
+#endif
+
 #if KERNEL_BEFORE(6, 3)
 static inline void vm_flags_mod(struct vm_area_struct *vma, vm_flags_t set,
 				vm_flags_t clear)
@@ -151,12 +176,7 @@ static inline struct task_struct *mm_owner(struct mm_struct *mm)
 
 static inline u64 memcg_serial(struct mem_cgroup *memcg)
 {
-	return memcg ? memcg->css.serial_nr : 0;
-}
-
-static inline void memcg_forgive_high(void)
-{
-	current->memcg_nr_pages_over_high = 0;
+	return memcg && !mem_cgroup_disabled() ? memcg->css.serial_nr : 0;
 }
 #else
 static inline struct task_struct *mm_owner(struct mm_struct *mm)
@@ -167,10 +187,6 @@ static inline struct task_struct *mm_owner(struct mm_struct *mm)
 static inline u64 memcg_serial(struct mem_cgroup *memcg)
 {
 	return 0;
-}
-
-static inline void memcg_forgive_high(void)
-{
 }
 
 static inline struct mem_cgroup *mem_cgroup_from_task(struct task_struct *task)

@@ -1,17 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * Clean pages cost nothing to ask for, so demand counts only as the asker's
- * resident memory grows. The worker follows that growth a jiffy at a time.
+ * resident memory grows. A pass follows that growth a jiffy at a time.
  */
 #include <linux/ktime.h>
 #include <linux/sched/signal.h>
 
+#include "kmod/active.h"
+#include "kmod/ageing.h"
 #include "kmod/compat.h"
 #include "kmod/demand.h"
-#include "kmod/drop.h"
 #include "kmod/params.h"
-#include "kmod/reclaim.h"
-#include "kmod/watch.h"
 
 /* Less than this is worth neither a pass nor a visit. */
 #define MIN_PAGES	KSPAN_BLOCK_PAGES
@@ -25,10 +24,6 @@
 /* So many of a process's threads speak for all. */
 #define MAX_THREADS	64
 
-/* With this much due and not yet dropped, the worker needs help. */
-#define MAX_BACKLOG	(48 * KSPAN_BLOCK_PAGES)
-#define HELP_MS		10
-
 /* The rank of a heap that is to give nothing. */
 #define RANK_BUSY	ULONG_MAX
 
@@ -38,86 +33,65 @@
 static void meet_demand(struct work_struct *work);
 static DECLARE_DELAYED_WORK(demand_work, meet_demand);
 
-/* The counted donor with most left to drop, while the worker is behind. */
-static struct heap *laggard;
-
-static void set_laggard(struct heap *heap)
+void demand_notice(struct donor *donor)
 {
-	heap = xchg(&laggard, heap ? heap_get(heap) : NULL);
-	if (heap)
-		heap_put(heap);
-}
+	struct demand *demand = &donor->demand;
 
-void demand_help(struct heap *asker, unsigned long pages)
-{
-	struct heap *heap = READ_ONCE(laggard) ? xchg(&laggard, NULL) : NULL;
-	struct visit visit;
-
-	if (!heap)
-		return;
-	if (heap != asker && !visit_begin(&visit, heap, VISITOR_GENTLE)) {
-		drop_some(&visit, pages, HELP_MS);
-		reclaim_hand_over(heap);
-		if (visit.cut_short)
-			set_laggard(heap);
-		visit_end(&visit);
-	}
-	heap_put(heap);
-}
-
-void demand_notice(struct heap *heap)
-{
-	lockdep_assert_held(&heap->lock);
-	if (heap->pages.demand < MIN_PAGES || heap->demanding)
+	lockdep_assert_held(&donor->heap.lock);
+	WRITE_ONCE(demand->ran_at, jiffies);
+	if (donor->heap.pages.demand < MIN_PAGES || demand->growing)
 		return;
 
-	WRITE_ONCE(heap->demanding, true);
-	heap->demand_base = heap_resident(heap);
-	heap->grew_at = jiffies;
-	queue_delayed_work(watch_queue, &demand_work, 1);
+	WRITE_ONCE(demand->growing, true);
+	demand->resident = heap_resident(&donor->heap);
+	demand->grew_at = jiffies;
+	queue_delayed_work(pass_queue, &demand_work, 1);
 }
 
-static bool is_demanding(struct heap *heap)
+static bool is_growing(struct donor *donor)
 {
-	return READ_ONCE(heap->demanding);
+	return READ_ONCE(donor->demand.growing);
 }
 
 /* Adds the heap's growth to its debt. Returns whether more may come. */
-static bool follow_growth(struct heap *heap)
+static bool follow_growth(struct donor *donor)
 {
+	struct demand *demand = &donor->demand;
+	struct heap *heap = &donor->heap;
 	unsigned long resident = heap_resident(heap), growth;
 	bool growing;
 
-	mutex_lock(&heap->lock);
-	growth = resident - min(resident, heap->demand_base);
+	spin_lock(&heap->lock);
+	growth = resident - min(resident, demand->resident);
 	growth = min(growth, heap->pages.demand);
-	heap->demand_base = resident;
+	demand->resident = resident;
 	heap->pages.demand -= growth;
-	heap->debt += growth;
+	demand->debt += growth;
 
 	if (growth)
-		heap->grew_at = jiffies;
+		demand->grew_at = jiffies;
 	growing = time_before(jiffies,
-			      heap->grew_at + msecs_to_jiffies(PATIENCE_MS));
+			      demand->grew_at + msecs_to_jiffies(PATIENCE_MS));
 	if (!growing) {
-		WRITE_ONCE(heap->demanding, false);
+		WRITE_ONCE(demand->growing, false);
 		heap->pages.demand = 0;
-		heap->debt = 0;
+		demand->debt = 0;
 	}
-	mutex_unlock(&heap->lock);
+	spin_unlock(&heap->lock);
 	return growing;
 }
 
 /* A process that lives off its shelf makes no request, but it does run. */
-static bool owner_is_busy(struct heap *heap)
+static bool owner_is_busy(struct donor *donor)
 {
+	struct demand *demand = &donor->demand;
 	struct task_struct *owner, *thread;
 	unsigned int threads = 0;
 	bool runnable = false;
 	u64 runtime = 0;
 
 	rcu_read_lock();
-	owner = mm_owner(heap->mm);
+	owner = mm_owner(donor->heap.mm);
 	if (owner && READ_ONCE(owner->__state) == TASK_NEW) {
 		/* If its fork fails, its thread list is freed at once. */
 		runnable = true;
@@ -131,58 +105,42 @@ static bool owner_is_busy(struct heap *heap)
 	}
 	rcu_read_unlock();
 
-	if (runnable || runtime != heap->runtime)
-		WRITE_ONCE(heap->active_at, jiffies);
-	heap->runtime = runtime;
-	return time_before(jiffies, READ_ONCE(heap->active_at) +
+	if (runnable || runtime != demand->runtime)
+		WRITE_ONCE(demand->ran_at, jiffies);
+	demand->runtime = runtime;
+	return time_before(jiffies, READ_ONCE(demand->ran_at) +
 				    msecs_to_jiffies(BUSY_MS));
 }
 
-static bool is_large(struct heap *heap)
+static bool may_be_large(struct donor *donor)
 {
-	return heap_resident(heap) >= MIN_PAGES;
-}
-
-static void find_laggard(struct list_head *pass)
-{
-	unsigned long backlog = 0, most = 0;
-	struct heap *heap, *worst = NULL;
-
-	list_for_each_entry(heap, pass, pass) {
-		unsigned long due = min(heap_peek_due(heap),
-					heap_resident(heap));
-
-		backlog += due;
-		if (due > most) {
-			most = due;
-			worst = heap;
-		}
-	}
-	set_laggard(CAN_ZAP && backlog > MAX_BACKLOG ? worst : NULL);
+	return heap_resident_at_most(&donor->heap) >= MIN_PAGES;
 }
 
 /* Longest idle first. Returns the nanoseconds spent on donors that gave. */
 static u64 settle_debts(struct list_head *pass)
 {
-	struct heap *donor = list_first_entry(pass, struct heap, pass), *heap;
+	struct donor *idle = list_first_entry(pass, struct donor, pass), *donor;
 	u64 useful_ns = 0;
 
-	list_for_each_entry(heap, pass, pass) {
-		while (heap->debt && !list_entry_is_head(donor, pass, pass) &&
-		       donor->rank != RANK_BUSY) {
+	list_for_each_entry(donor, pass, pass) {
+		unsigned long *debt = &donor->demand.debt;
+
+		while (*debt && !list_entry_is_head(idle, pass, pass) &&
+		       idle->rank != RANK_BUSY) {
 			u64 start = ktime_get_ns();
-			unsigned long taken = donor == heap ? 0 :
-				reclaim_take(donor, heap->debt, DROP_DEMAND);
+			unsigned long taken = idle == donor ? 0 :
+				take_surplus(idle, *debt, DROP_DEMAND);
 
 			if (taken)
 				useful_ns += ktime_get_ns() - start;
-			heap->debt -= taken;
-			if (heap->debt)
-				donor = list_next_entry(donor, pass);
+			*debt -= taken;
+			if (*debt)
+				idle = list_next_entry(idle, pass);
 		}
 		/* Nobody need make room for a process that has stopped. */
-		if (heap->rank != RANK_BUSY)
-			heap->debt = 0;
+		if (donor->rank != RANK_BUSY)
+			*debt = 0;
 	}
 	return useful_ns;
 }
@@ -192,17 +150,16 @@ static u64 take_from_idle(void)
 {
 	u64 start = ktime_get_ns(), useful_ns;
 	struct list_head pass;
-	struct heap *heap;
+	struct donor *donor;
 
-	pass_begin(&pass, is_large);
-	list_for_each_entry(heap, &pass, pass) {
-		heap->rank = owner_is_busy(heap) ? RANK_BUSY :
-						   READ_ONCE(heap->active_at);
+	pass_begin(&pass, may_be_large);
+	list_for_each_entry(donor, &pass, pass) {
+		donor->rank = owner_is_busy(donor) ?
+			      RANK_BUSY : READ_ONCE(donor->demand.ran_at);
 		cond_resched();
 	}
 	pass_sort(&pass);
 	useful_ns = settle_debts(&pass);
-	find_laggard(&pass);
 	pass_end(&pass);
 	return ktime_get_ns() - start - useful_ns;
 }
@@ -218,30 +175,26 @@ static void meet_demand(struct work_struct *work)
 	struct list_head pass;
 	unsigned long debt = 0;
 	bool growing = false;
-	struct heap *heap;
+	struct donor *donor;
 	u64 search_ns = 0;
 
-	pass_begin(&pass, is_demanding);
-	list_for_each_entry(heap, &pass, pass) {
-		growing |= follow_growth(heap);
+	pass_begin(&pass, is_growing);
+	list_for_each_entry(donor, &pass, pass) {
+		growing |= follow_growth(donor);
 		if (!READ_ONCE(kspan_params.reclaim))
-			heap->debt = 0;
-		debt += heap->debt;
+			donor->demand.debt = 0;
+		debt += donor->demand.debt;
 	}
 	pass_end(&pass);
 
 	if (debt >= MIN_PAGES)
 		search_ns = take_from_idle();
-
 	if (growing)
-		queue_delayed_work(watch_queue, &demand_work,
+		queue_delayed_work(pass_queue, &demand_work,
 				   pause_after(search_ns));
-	else
-		set_laggard(NULL);
 }
 
 void demand_exit(void)
 {
 	cancel_delayed_work_sync(&demand_work);
-	set_laggard(NULL);
 }

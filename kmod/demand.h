@@ -3,16 +3,10 @@
 #ifndef KSPAN_DEMAND_H
 #define KSPAN_DEMAND_H
 
-#include "kmod/heap.h"
+#include "kmod/donor.h"
 
-/* Call after each request, with the heap locked and watched. */
-void demand_notice(struct heap *heap);
-
-/*
- * If the worker has fallen behind, has a process that took @pages of fresh
- * memory drop as many itself. Call with no heap or mmap lock held.
- */
-void demand_help(struct heap *asker, unsigned long pages);
+/* Call after each request, with the heap locked and active. */
+void demand_notice(struct donor *donor);
 
 void demand_exit(void);
 

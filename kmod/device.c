@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <linux/miscdevice.h>
 #include <linux/module.h>
+#include <linux/pagemap.h>
 #include <linux/slab.h>
 
 #include "kmod/device.h"
@@ -37,14 +38,24 @@ static int device_release(struct inode *inode, struct file *file)
 
 static int request_ioctl(struct ties *ties, struct kspan_request __user *user)
 {
-	struct heap *heap = registry_tie(ties);
+	void __user *reply = (void __user *)user + REPLY_OFFSET;
+	struct kspan_request request = {};
+	struct heap *heap;
 	int err;
 
-	if (IS_ERR(heap))
-		return request_refuse(user, PTR_ERR(heap));
-	err = request_serve(heap, user);
-	heap_put(heap);
-	return err;
+	/* Fail now, not once pages have changed hands. */
+	if (copy_from_user(&request, user, REPLY_OFFSET) ||
+	    fault_in_writeable(reply, REPLY_SIZE))
+		return -EFAULT;
+
+	heap = registry_tie(ties);
+	err = PTR_ERR_OR_ZERO(heap);
+	if (!err) {
+		err = request_serve(heap, &request);
+		heap_put(heap);
+	}
+	return write_user(reply, (void *)&request + REPLY_OFFSET, REPLY_SIZE) ?:
+	       err;
 }
 
 static long device_ioctl(struct file *file, unsigned int command,

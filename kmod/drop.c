@@ -1,68 +1,84 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <linux/ktime.h>
-
-#include "kmod/compat.h"
 #include "kmod/drop.h"
 #include "kmod/events.h"
 #include "kmod/huge.h"
+#include "kmod/rmap.h"
 #include "kmod/zap.h"
 
-/* Resident pages dropped in one hold of the heap's lock. */
+/* Resident pages dropped while the heap's users wait. */
 #define STEP_PAGES	(8 * KSPAN_BLOCK_PAGES)
 #define MAX_STEP_PAGES	(64 * STEP_PAGES)
 
-/* Drops and puts back a run that has been evicted. Returns the pages gone. */
-static unsigned long drop_run(struct heap *heap, u64 run)
+static enum zap_result zap_run(struct heap *heap, u64 run, bool protect)
+{
+	enum zap_result result;
+
+	heap_begin_drop(heap);
+	result = zap_range(heap->mm, run_start(run), run_limit(run), protect);
+	if (result == ZAP_REFUSED)
+		WRITE_ONCE(heap->obstacle, zap_obstacle(heap->mm, run_start(run),
+							run_limit(run)));
+	heap_end_drop(heap);
+	return result;
+}
+
+/* Drops and puts back a run that has been evicted. */
+static void drop_run(struct donor *donor, u64 run)
 {
 	unsigned long first = kspan_run_first(run), end = kspan_run_end(run);
+	struct drop_state *drop = &donor->drop;
+	struct heap *heap = &donor->heap;
 	struct page_heap *pages = &heap->pages;
 	enum zap_result result;
 
-	result = zap_range(heap->mm, pages_to_bytes(first),
-			   pages_to_bytes(end), heap->nr_broken < MAX_BROKEN);
-	if (result == ZAP_REFUSED) {
-		page_age_refuse(&pages->age, &pages->cache, run);
-		event_add(EVENT_SKIPPED, pages_to_bytes(end - first));
-		return 0;
-	}
+	result = zap_run(heap, run, drop->nr_broken < MAX_BROKEN);
 	if (result == ZAP_BROKE_HUGE)
-		heap->broken[heap->nr_broken++] =
+		drop->broken[drop->nr_broken++] =
 			round_down(first, KSPAN_BLOCK_PAGES);
 
-	page_cache_put(&pages->cache, first, end, KSPAN_CLEAN);
-	heap_note_drop(heap, run, pages->age.cause);
-	return end - first;
+	if (result != ZAP_REFUSED) {
+		page_cache_put(&pages->cache, first, end, KSPAN_CLEAN);
+		heap_note_drop(heap, run, pages->age.cause);
+		return;
+	}
+	if (heap_is_aided(heap))
+		page_age_refuse(&pages->age, &pages->cache, run);
+	else
+		page_cache_put(&pages->cache, first, end, KSPAN_DIRTY);
+	event_add(EVENT_SKIPPED, pages_to_bytes(end - first));
 }
 
 /* A claim far beyond what is resident is mostly holes: take longer steps. */
 static unsigned long step_pages(const struct heap *heap)
 {
 	unsigned long excess = page_cache_dirty(&heap->pages.cache) /
-			       max(heap_resident(heap), STEP_PAGES);
+			       max(heap_resident_at_most(heap), STEP_PAGES);
 
 	return clamp(excess * STEP_PAGES, STEP_PAGES, MAX_STEP_PAGES);
 }
 
-static unsigned long drop_next(struct heap *heap)
+static void drop_next(struct donor *donor)
 {
-	struct page_heap *pages = &heap->pages;
-	u64 run = page_age_evict(&pages->age, &pages->cache, step_pages(heap));
+	struct page_heap *pages = &donor->heap.pages;
+	u64 run = page_age_evict(&pages->age, &pages->cache,
+				 step_pages(&donor->heap));
 
-	return run ? drop_run(heap, run) : 0;
+	if (run)
+		drop_run(donor, run);
 }
 
 /* Drops part of a span whatever its age. Even a clean one may be mapped. */
-static unsigned long drop_part(struct heap *heap, struct free_span *span,
-			       unsigned long first, unsigned long end)
+static void drop_part(struct donor *donor, struct free_span *span,
+		      unsigned long first, unsigned long end)
 {
-	struct page_heap *pages = &heap->pages;
+	struct page_heap *pages = &donor->heap.pages;
 
-	if (span->state != KSPAN_CLEAN)
-		return drop_run(heap, page_age_evict_part(&pages->age,
-							  &pages->cache, span,
-							  first, end));
-	zap_range(heap->mm, pages_to_bytes(first), pages_to_bytes(end), false);
-	return 0;
+	if (span->state == KSPAN_CLEAN)
+		zap_run(&donor->heap, kspan_run(first, end - first, KSPAN_CLEAN),
+			false);
+	else
+		drop_run(donor, page_age_evict_part(&pages->age, &pages->cache,
+						    span, first, end));
 }
 
 static bool copy_out(struct mm_struct *mm, unsigned long first,
@@ -78,23 +94,20 @@ static bool copy_out(struct mm_struct *mm, unsigned long first,
 	return true;
 }
 
-/*
- * Frees the huge page behind a broken block, by dropping all the block's free
- * pages and copying the others. Returns the pages dropped.
- */
-static unsigned long vacate(struct visit *visit, unsigned long page)
+/* Frees a broken huge page: drops all its free pages, and copies the others. */
+static void vacate(struct donor *donor, unsigned long page)
 {
-	unsigned long end = page + KSPAN_BLOCK_PAGES, dropped = 0;
-	struct heap *heap = visit->heap;
+	unsigned long end = page + KSPAN_BLOCK_PAGES;
+	struct heap *heap = &donor->heap;
 
-	while (page < end && visit_lock_stocked(visit)) {
+	while (page < end && heap_lock_stocked(heap)) {
 		struct free_span *span = page_cache_next(&heap->pages.cache,
 							 page);
 		unsigned long free = span ? clamp(span->first, page, end) : end;
 		unsigned long next = span ? min(span->end, end) : end;
 
 		if (free < next)
-			dropped += drop_part(heap, span, free, next);
+			drop_part(donor, span, free, next);
 		heap_unlock(heap);
 
 		if (!copy_out(heap->mm, page, free))
@@ -102,52 +115,75 @@ static unsigned long vacate(struct visit *visit, unsigned long page)
 		page = next;
 	}
 	event_add(EVENT_SPLIT, page == end);
-	return dropped;
 }
 
-static bool can_vacate(const struct visit *visit)
+static bool drop_step(struct donor *donor)
 {
-	return visit->mailbox.may_fault && heap_peek_broken(visit->heap);
-}
+	struct drop_state *drop = &donor->drop;
+	struct heap *heap = &donor->heap;
+	unsigned long broken = ULONG_MAX;
 
-static bool has_work(const struct visit *visit)
-{
-	return CAN_ZAP && (heap_peek_due(visit->heap) || can_vacate(visit));
-}
-
-/* Unlocks the heap. */
-static unsigned long step(struct visit *visit)
-{
-	struct heap *heap = visit->heap;
-	unsigned long dropped = 0;
-
-	if (can_vacate(visit)) {
-		unsigned long block = heap->broken[--heap->nr_broken];
-
-		heap_unlock(heap);
-		return vacate(visit, block);
-	}
-	if (heap->pages.age.due)
-		dropped = drop_next(heap);
+	if (!heap_lock_stocked(heap))
+		return false;
+	if (drop->nr_broken)
+		broken = drop->broken[--drop->nr_broken];
+	else if (heap->pages.age.due)
+		drop_next(donor);
 	heap_unlock(heap);
-	return dropped;
+
+	if (broken != ULONG_MAX)
+		vacate(donor, broken);
+	heap_yield(heap);
+	return true;
 }
 
-unsigned long drop_some(struct visit *visit, unsigned long most,
-			unsigned int ms)
+bool drop_due(struct donor *donor, ktime_t deadline)
 {
-	ktime_t deadline = ktime_add_ms(ktime_get(), ms);
-	struct heap *heap = visit->heap;
-	unsigned long dropped = 0;
+	struct mm_struct *mm = donor->heap.mm;
 
-	while (has_work(visit) && visit_lock_stocked(visit)) {
-		dropped += step(visit);
-		if (dropped >= most || ktime_get() > deadline ||
-		    mmap_lock_is_contended(heap->mm)) {
-			visit->cut_short = has_work(visit);
-			break;
-		}
-		cond_resched();
+	mmap_assert_locked(mm);
+	while (drop_backlog(donor) && drop_step(donor))
+		if (ktime_after(ktime_get(), deadline) ||
+		    mmap_lock_is_contended(mm))
+			return drop_backlog(donor);
+	return false;
+}
+
+/*
+ * Zaps the next unclean pages, up to the end of a huge page, and moves the
+ * cursor past them. Returns false when that starts again from the bottom.
+ */
+static bool zap_at_cursor(struct donor *donor)
+{
+	unsigned long *cursor = &donor->drop.cursor, first;
+	struct heap *heap = &donor->heap;
+	struct free_span *span;
+
+	heap_lock(heap);
+	span = heap->dead ? NULL : page_cache_next(&heap->pages.cache, *cursor);
+	if (!span || span->state == KSPAN_CLEAN) {
+		*cursor = span ? span->end : 0;
+	} else {
+		first = max(*cursor, span->first);
+		*cursor = min(span->end, round_up(first + 1, KSPAN_BLOCK_PAGES));
+		heap_begin_drop(heap);
+		rmap_zap(heap->mm, PAGE_ALIGN(pages_to_bytes(first)),
+			 pages_to_bytes(*cursor) & PAGE_MASK);
+		heap_end_drop(heap);
 	}
-	return dropped;
+	spin_unlock(&heap->lock);
+	heap_yield(heap);
+	return span;
+}
+
+void drop_unlocked(struct donor *donor, unsigned long pages, ktime_t deadline)
+{
+	struct heap *heap = &donor->heap;
+	unsigned long resident = heap_resident(heap), laps = 0;
+
+	/* The first lap may be only the end of one. */
+	while (laps < 2 && heap_is_aided(heap) &&
+	       heap_resident(heap) + pages > resident &&
+	       ktime_before(ktime_get(), deadline))
+		laps += !zap_at_cursor(donor);
 }

@@ -1,29 +1,32 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Dropping the pages that are due, during a visit. */
+/* Dropping a heap's pages. For its worker, which counts as a user of the mm. */
 #ifndef KSPAN_DROP_H
 #define KSPAN_DROP_H
 
-#include "kmod/visit.h"
+#include <linux/ktime.h>
 
-/* After this long with one heap, a visitor takes no further step. */
-#define SLICE_MS	3
+#include "kmod/donor.h"
 
-/* Falls with each step of a drop, unless the owner adds to it. */
-static inline unsigned long drop_backlog(const struct heap *heap)
+/* Zero once all is done. Falls with each step, unless the owner adds to it. */
+static inline unsigned long drop_backlog(const struct donor *donor)
 {
-	return 2 * heap_peek_due(heap) + heap_peek_broken(heap);
+	const struct heap *heap = &donor->heap;
+
+	/* A hint: whoever acts on it looks again under the lock. */
+	return heap_is_aided(heap) ?
+	       data_race(2 * heap->pages.age.due + donor->drop.nr_broken) : 0;
 }
 
 /*
- * Stops once about @most pages are gone or @ms have passed, and returns the
- * pages. A gentle visitor leaves the huge pages that it breaks to the worker.
+ * With the mmap lock held, drops what is due until @deadline or until someone
+ * wants that lock. Returns whether another call can go straight on.
  */
-unsigned long drop_some(struct visit *visit, unsigned long most,
-			unsigned int ms);
+bool drop_due(struct donor *donor, ktime_t deadline);
 
-static inline unsigned long drop_due(struct visit *visit)
-{
-	return drop_some(visit, ULONG_MAX, SLICE_MS);
-}
+/*
+ * Without it, frees the memory of about @pages. They stay dirty, and due, until
+ * drop_due() comes to them.
+ */
+void drop_unlocked(struct donor *donor, unsigned long pages, ktime_t deadline);
 
 #endif /* KSPAN_DROP_H */

@@ -6,6 +6,8 @@
 
 #include "kmod/events.h"
 #include "kmod/heap.h"
+#include "kmod/memcg_scope.h"
+#include "kmod/params.h"
 #include "kmod/trace.h"
 
 /* Stock is filled to the low mark, and emptied to the high one. */
@@ -14,11 +16,17 @@
 #define NODES_LOW	(STOCK_NODES + 2)
 #define NODES_HIGH	(2 * STOCK_NODES)
 
+/* A heap at its limit on kernel memory must still give its pages back. */
+#define RECLAIM_HEADROOM 2
+
+/* Records for every other page of a process come to less than this share. */
+#define OVERDRAFT_SHARE	64
+
 static_assert(BITS_PER_LONG == 64, "a run must fit one atomic word");
 static_assert(sizeof(struct arena) <= sizeof(struct free_span),
 	      "arenas draw on the stock of spans");
 
-static struct kmem_cache *heap_slab, *span_slab, *node_slab;
+static struct kmem_cache *span_slab, *node_slab;
 
 static bool fill(struct page_stock *stock, struct kmem_cache *slab, long count,
 		 gfp_t gfp)
@@ -86,7 +94,7 @@ static long lack(const struct page_stock *stock, unsigned long mark)
 	return mark - data_race(stock->count);
 }
 
-int heap_restock(struct heap *heap, gfp_t gfp, unsigned int times)
+static int try_restock(struct heap *heap, gfp_t gfp, unsigned int times)
 {
 	struct page_cache *cache = &heap->pages.cache;
 	struct page_stock spans = {}, nodes = {};
@@ -94,48 +102,145 @@ int heap_restock(struct heap *heap, gfp_t gfp, unsigned int times)
 
 	if (fill(&spans, span_slab, lack(&cache->spans, SPANS_LOW), gfp) &&
 	    fill(&nodes, node_slab, lack(&cache->map.nodes, NODES_LOW), gfp)) {
-		mutex_lock(&heap->lock);
+		spin_lock(&heap->lock);
 		err = accept_stock(heap, &spans, &nodes, times);
-		mutex_unlock(&heap->lock);
+		spin_unlock(&heap->lock);
 	}
 	drain(&spans, span_slab, 0);
 	drain(&nodes, node_slab, 0);
 	return err;
 }
 
-int heap_lock_for_change(struct heap *heap)
+/*
+ * A full cgroup can take no freed pages back until they have a record. So these
+ * may overdraw its limit, in proportion to the memory that they can stand for.
+ */
+static int restock(struct heap *heap, gfp_t gfp, unsigned int times)
 {
-	mutex_lock(&heap->lock);
-	if (unlikely(heap->forking)) {
-		/*
-		 * Wait out the fork, which holds the mmap lock throughout. A
-		 * reply written between its copy of the heap and its copy of
-		 * the memory would give the child pages that it has as free.
-		 */
-		mutex_unlock(&heap->lock);
-		if (mmap_read_lock_killable(heap->mm))
-			return -EINTR;
-		mutex_lock(&heap->lock);
-		heap->forking = false;
-		mmap_read_unlock(heap->mm);
-	}
-	if (unlikely(heap->dead)) {
-		mutex_unlock(&heap->lock);
-		return -ENODEV;
-	}
+	int err = try_restock(heap, gfp | __GFP_NOWARN, times);
+
+	if (err == -ENOMEM && data_race(heap->charge.kmem) < /* a rough bound */
+	    pages_to_bytes(heap_resident(heap)) / OVERDRAFT_SHARE)
+		err = try_restock(heap, GFP_ATOMIC | __GFP_NOWARN, times);
+	return err;
+}
+
+int heap_restock(struct heap *heap)
+{
+	/* No kill: the request may be bringing the very pages that are needed. */
+	return restock(heap, GFP_KERNEL | __GFP_RETRY_MAYFAIL, 1);
+}
+
+void heap_lock(struct heap *heap)
+	__acquires(&heap->lock)
+{
+	might_sleep();
+	spin_lock(&heap->lock);
+	if (likely(!heap->dropping))
+		return;
+
+	WRITE_ONCE(heap->waiters, heap->waiters + 1);
+	wait_event_cmd(heap->wait, !heap->dropping, spin_unlock(&heap->lock),
+		       spin_lock(&heap->lock));
+	WRITE_ONCE(heap->waiters, heap->waiters - 1);
+	if (!heap->waiters)
+		wake_up_all(&heap->wait);
+}
+
+void heap_begin_drop(struct heap *heap)
+	__releases(&heap->lock)
+{
+	heap->dropping = true;
+	spin_unlock(&heap->lock);
+}
+
+void heap_end_drop(struct heap *heap)
+	__acquires(&heap->lock)
+{
+	spin_lock(&heap->lock);
+	heap->dropping = false;
+	if (heap->waiters)
+		wake_up_all(&heap->wait);
+}
+
+void heap_yield(struct heap *heap)
+{
+	/* Not for long, since a waiter may be throttled. */
+	wait_event_timeout(heap->wait, !READ_ONCE(heap->waiters), 1);
+	cond_resched();
+}
+
+/*
+ * A fork holds the mmap lock throughout. A reply written between its copy of
+ * the heap and its copy of the memory would give the child pages that it has as
+ * free.
+ */
+static int wait_for_fork(struct heap *heap)
+{
+	if (mmap_read_lock_killable(heap->mm))
+		return -EINTR;
+	spin_lock(&heap->lock);
+	heap->forking = false;
+	spin_unlock(&heap->lock);
+	mmap_read_unlock(heap->mm);
 	return 0;
 }
 
+int heap_lock_for_change(struct heap *heap)
+{
+	int err = 0;
+
+	while (!err) {
+		bool dead;
+
+		heap_lock(heap);
+		dead = heap->dead;
+		if (likely(!dead && !heap->forking))
+			break;
+		spin_unlock(&heap->lock);
+		err = dead ? -ENODEV : wait_for_fork(heap);
+	}
+	return err;
+}
+
+bool heap_lock_stocked(struct heap *heap)
+{
+	int err = 0;
+
+	while (!err) {
+		struct memcg_scope scope;
+
+		heap_lock(heap);
+		if (!heap->dead && page_cache_stocked(&heap->pages.cache))
+			break;
+		spin_unlock(&heap->lock);
+
+		scope = memcg_scope_enter(heap->mm);
+		err = restock(heap, GFP_NOWAIT, RECLAIM_HEADROOM);
+		memcg_scope_leave(scope);
+	}
+	return !err;
+}
+
+/* Bytes in memory or swap. Only a limit is worth a look at every CPU. */
+static unsigned long backing(struct mm_struct *mm)
+{
+	if (READ_ONCE(kspan_params.machine_limit))
+		return (mm_counter_exact(mm, MM_ANONPAGES) +
+			mm_counter_exact(mm, MM_SWAPENTS)) * PAGE_SIZE;
+	return (get_mm_counter(mm, MM_ANONPAGES) +
+		get_mm_counter(mm, MM_SWAPENTS)) * PAGE_SIZE;
+}
+
 void heap_unlock(struct heap *heap)
+	__releases(&heap->lock)
 {
 	unsigned long held = pages_to_bytes(heap_held(heap));
-	unsigned long real = get_mm_counter(heap->mm, MM_ANONPAGES) +
-			     get_mm_counter(heap->mm, MM_SWAPENTS);
 
 	/* A heap with no account has no pages, and these do nothing. */
-	charge_set_held(&heap->charge, held, min(held, real * PAGE_SIZE));
+	charge_set_held(&heap->charge, held, min(held, backing(heap->mm)));
 	drain_stock(heap, SPANS_HIGH, NODES_HIGH);
-	mutex_unlock(&heap->lock);
+	spin_unlock(&heap->lock);
 }
 
 int heap_change_user(struct heap *heap)
@@ -145,10 +250,10 @@ int heap_change_user(struct heap *heap)
 	if (!account)
 		return -ENOMEM;
 
-	mutex_lock(&heap->lock);
+	heap_lock(heap);
 	if (!heap->dead)
 		account = charge_move(&heap->charge, account);
-	mutex_unlock(&heap->lock);
+	spin_unlock(&heap->lock);
 	account_put(account);
 	return 0;
 }
@@ -163,15 +268,10 @@ void heap_note_drop(struct heap *heap, u64 run, enum drop_cause cause)
 	trace_kspan_drop(heap->mm, run, cause);
 }
 
-/* A starved owner must not go to sleep with the lock that reclaim wants. */
 static void drain_and_yield(struct heap *heap)
 {
 	drain_stock(heap, SPANS_HIGH, NODES_HIGH);
-	if (need_resched()) {
-		mutex_unlock(&heap->lock);
-		cond_resched();
-		mutex_lock(&heap->lock);
-	}
+	cond_resched_lock(&heap->lock);
 }
 
 void heap_kill(struct heap *heap)
@@ -181,7 +281,7 @@ void heap_kill(struct heap *heap)
 	struct free_span *span;
 	struct arena *arena;
 
-	mutex_lock(&heap->lock);
+	heap_lock(heap);
 	heap->dead = true;
 	heap->pages.age.due = 0;
 	while ((span = page_cache_next(cache, 0))) {
@@ -194,14 +294,10 @@ void heap_kill(struct heap *heap)
 		drain_and_yield(heap);
 	}
 	drain_stock(heap, 0, 0);
-	account = charge_move(&heap->charge, NULL);
-	mutex_unlock(&heap->lock);
-	account_put(account);
-}
-
-static void free_heap(struct rcu_head *rcu)
-{
-	kmem_cache_free(heap_slab, container_of(rcu, struct heap, rcu));
+	account = heap->charge.account ? charge_move(&heap->charge, NULL) : NULL;
+	spin_unlock(&heap->lock);
+	if (account)
+		account_put(account);
 }
 
 void heap_put(struct heap *heap)
@@ -209,43 +305,25 @@ void heap_put(struct heap *heap)
 	if (!refcount_dec_and_test(&heap->refs))
 		return;
 	mmdrop(heap->mm);
-	call_rcu(&heap->rcu, free_heap);
+	heap->release(heap);
 }
 
-static struct heap *abandon(struct heap *heap, int err)
+int heap_init(struct heap *heap, struct mm_struct *mm, size_t size,
+	      void (*release)(struct heap *heap))
 {
-	heap_kill(heap);
-	heap_put(heap);
-	return ERR_PTR(err);
-}
-
-struct heap *heap_create(struct mm_struct *mm)
-{
-	struct heap *heap = kmem_cache_zalloc(heap_slab, GFP_KERNEL);
-
-	if (!heap)
-		return ERR_PTR(-ENOMEM);
-	heap->charge.account = account_get(current_uid());
-	if (!heap->charge.account) {
-		kmem_cache_free(heap_slab, heap);
-		return ERR_PTR(-ENOMEM);
-	}
-
 	mmgrab(mm);
 	heap->mm = mm;
-	heap->active_at = jiffies;
 	refcount_set(&heap->refs, 1);
-	mutex_init(&heap->ring_lock);
-	mutex_init(&heap->lock);
-	INIT_LIST_HEAD(&heap->unbelled);
-	INIT_LIST_HEAD(&heap->ties);
-	INIT_LIST_HEAD(&heap->watch);
+	heap->release = release;
+	init_waitqueue_head(&heap->wait);
+	spin_lock_init(&heap->lock);
 	page_heap_init(&heap->pages, PAGE_SIZE);
 
-	charge_add_kmem(&heap->charge, kmem_cache_size(heap_slab));
-	if (!charge_kmem_fits(&heap->charge, 1))
-		return abandon(heap, -E2BIG);
-	return heap;
+	heap->charge.account = account_get(current_uid());
+	if (!heap->charge.account)
+		return -ENOMEM;
+	charge_add_kmem(&heap->charge, size);
+	return charge_kmem_fits(&heap->charge, 1) ? 0 : -E2BIG;
 }
 
 /* For a heap that nobody else can see yet. */
@@ -256,7 +334,7 @@ static int ensure_stock(struct heap *heap)
 	if (fatal_signal_pending(current))
 		return -EINTR;
 	cond_resched();
-	return heap_restock(heap, GFP_KERNEL, 1);
+	return try_restock(heap, GFP_KERNEL, 1);
 }
 
 static int copy_arenas(struct heap *heap, const struct arenas *from)
@@ -273,66 +351,57 @@ static int copy_arenas(struct heap *heap, const struct arenas *from)
 	return 0;
 }
 
-/* Oldest first, to keep their order; dirty before spared, or they merge. */
-static int copy_spans(struct heap *heap, const struct page_cache *from)
+/*
+ * Reclaim goes on while the copy allocates, and may free more pages and merge
+ * their spans. It makes none held, so whatever is seen free stays so.
+ */
+static int copy_spans(struct heap *heap, struct heap *parent)
 {
-	const struct free_span *span;
+	for (unsigned long page = 0;;) {
+		struct free_span *span, copy = {};
+		int err = ensure_stock(heap);
 
-	for (int state = 0; state < NR_SPAN_STATES; state++) {
-		list_for_each_entry_reverse(span, &from->recency[state],
-					    recency) {
-			int err = ensure_stock(heap);
+		if (err)
+			return err;
+		heap_lock(parent);
+		span = page_cache_next(&parent->pages.cache, page);
+		if (span)
+			copy = *span;
+		spin_unlock(&parent->lock);
+		if (!span)
+			return 0;
 
-			if (err)
-				return err;
-			page_cache_put(&heap->pages.cache, span->first,
-				       span->end, state);
-		}
+		page_cache_put(&heap->pages.cache, max(copy.first, page),
+			       copy.end, copy.state);
+		page = copy.end;
 	}
-	return 0;
 }
 
-struct heap *heap_copy(struct heap *parent, struct mm_struct *mm)
+int heap_copy(struct heap *heap, struct heap *parent)
 {
-	struct heap *heap = heap_create(mm);
-	int err;
-
-	if (IS_ERR(heap))
-		return heap;
-
-	/* The mmap lock keeps visits away from the spans, and this requests. */
+	/* This keeps pages from becoming clean, and the flag keeps requests out. */
 	mmap_assert_write_locked(parent->mm);
-	mutex_lock(&parent->lock);
+	heap_lock(parent);
 	parent->forking = true;
-	parent->nr_broken = 0;	/* the child would keep them alive */
-	heap->claims = parent->claims;
-	mutex_unlock(&parent->lock);
+	spin_unlock(&parent->lock);
 
-	heap->mailbox = parent->mailbox;
-	heap->served = READ_ONCE(parent->served);
-	err = copy_arenas(heap, &parent->arenas) ?:
-	      copy_spans(heap, &parent->pages.cache);
-	return err ? abandon(heap, err) : heap;
+	return copy_arenas(heap, &parent->arenas) ?: copy_spans(heap, parent);
 }
 
 void heaps_exit(void)
 {
-	rcu_barrier();
 	kmem_cache_destroy(node_slab);
 	kmem_cache_destroy(span_slab);
-	kmem_cache_destroy(heap_slab);
 }
 
 int heaps_init(void)
 {
-	heap_slab = kmem_cache_create("kspan_heap", sizeof(struct heap), 0,
-				      SLAB_ACCOUNT | SLAB_HWCACHE_ALIGN, NULL);
 	span_slab = kmem_cache_create("kspan_span", sizeof(struct free_span), 0,
 				      SLAB_ACCOUNT, NULL);
 	node_slab = kmem_cache_create("kspan_node",
 				      sizeof(struct page_map_node), 0,
 				      SLAB_ACCOUNT, NULL);
-	if (heap_slab && span_slab && node_slab)
+	if (span_slab && node_slab)
 		return 0;
 	heaps_exit();
 	return -ENOMEM;

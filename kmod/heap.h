@@ -4,77 +4,63 @@
  *
  * Locks nest in this order:
  *
- *   heap->ring_lock	one ring of the doorbell at a time
- *   mm->mmap_lock	read for a visit; write for fork and for doorbells
- *   heap->lock		the pages, from a request's check to its effect and
- *			across each zap
- *   the spinlocks of the registry, the watch list, the list_lru and the
+ *   doorbell->ring_lock  one ring at a time
+ *   mm->mmap_lock	  write for fork and for doorbells; the module only
+ *			  ever tries it, except to wait out a fork
+ *   heap->lock		  the pages, from a request's check to its effect
+ *   the spinlocks of the registry, the active list, the list_lru and the
  *   accounts, none of which nests in another
  *
- * Nothing allocates or touches user memory under heap->lock. So its holder
- * waits for neither reclaim nor the owner, and anyone may wait for it.
+ * A process can be throttled or frozen wherever it can sleep, so heap->lock is
+ * a spinlock. Only the heap's worker keeps others out while it sleeps, by
+ * setting heap->dropping, and it then waits for neither memory nor a process.
  */
 #ifndef KSPAN_HEAP_H
 #define KSPAN_HEAP_H
 
 #include <linux/mm.h>
-#include <linux/mutex.h>
+#include <linux/wait.h>
 
 #include "kmod/account.h"
 #include "kmod/arena.h"
+#include "kmod/compat.h"
+#include "kmod/mailbox.h"
 #include "kmod/page_request.h"
 
-/* Huge pages that are broken beyond this many are left to the kernel. */
-#define MAX_BROKEN 64
-
-/* What the owner last showed in its mailbox, in bytes. */
-struct heap_claims {
-	u64 shelved_dirty;
-	u64 shelved_clean;
-	u64 cached;
-	u64 metadata;
-	u64 limit;
-};
-
+/**
+ * struct heap - the pages of one address space
+ * @mm: Fixed; held by mmgrab().
+ * @refs: Keep the structure, not the pages.
+ * @release: Frees what the heap is embedded in.
+ * @wait: For @dropping and @waiters.
+ * @lock: Guards all that follows.
+ * @dropping: The worker is dropping free pages, with @lock released.
+ * @dead: Emptied for good.
+ * @forking: See heap_lock_for_change().
+ * @waiters: Tasks that wait for a drop to end.
+ * @obstacle: A free address that only the owner may drop, or zero.
+ * @mailbox: That of its doorbell, or NULL.
+ * @requests: How many it has made.
+ * @dropped: Bytes.
+ * @charge: Its part of its user's totals.
+ * @arenas: All its pages.
+ * @pages: The free ones.
+ */
 struct heap {
-	struct mm_struct *mm;		/* fixed; held by mmgrab() */
-	refcount_t refs;		/* keep the structure, not the pages */
-	struct rcu_head rcu;
+	struct mm_struct *mm;
+	refcount_t refs;
+	void (*release)(struct heap *heap);
+	wait_queue_head_t wait;
 
-	/* Under the registry's lock. */
-	struct hlist_node hash;
-	struct list_head unbelled;
-	struct list_head ties;
-	struct ties *last_tied;		/* spares a request the search */
-	unsigned int doorbells;
-
-	struct mutex ring_lock;		/* guards the next field */
-	u64 served;
-
-	/* The worker's own. */
-	struct list_head pass;
-	unsigned long rank;		/* a pass sorts by this */
-	unsigned long debt;		/* growth that no drop has matched */
-	u64 runtime;			/* of the owner, when last seen */
-
-	unsigned long active_at;	/* jiffies; a hint, under no lock */
-	bool hurried;			/* wants a visit soon; likewise */
-
-	struct mutex lock;		/* guards all that follows */
-	bool dead;			/* emptied for good */
-	bool forking;			/* see heap_lock_for_change() */
-	bool demanding;			/* the worker follows its growth */
-	unsigned long demand_base;	/* heap_resident() when last followed */
-	unsigned long grew_at;		/* jiffies */
-	unsigned long mailbox;		/* user address, or zero */
-	struct list_head watch;		/* also under the watch list's lock */
-	struct lru_token *token;
-	u64 token_memcg;
+	spinlock_t lock;
+	bool dropping;
+	bool dead;
+	bool forking;
+	unsigned int waiters;
+	unsigned long obstacle;
+	struct mailbox *mailbox;
 	u64 requests;
-	u64 dropped;			/* bytes */
-	unsigned int nr_broken;
-	unsigned long broken[MAX_BROKEN]; /* blocks with a huge page to free */
-	struct heap_claims claims;
+	u64 dropped;
 	struct charge charge;
 	struct arenas arenas;
 	struct page_heap pages;
@@ -90,10 +76,28 @@ static inline unsigned long bytes_to_pages(unsigned long bytes)
 	return bytes >> KSPAN_PAGE_SHIFT;
 }
 
+/* The address of a run, and that just past it. */
+static inline unsigned long run_start(u64 run)
+{
+	return pages_to_bytes(kspan_run_first(run));
+}
+
+static inline unsigned long run_limit(u64 run)
+{
+	return pages_to_bytes(kspan_run_end(run));
+}
+
 /* The owner's anonymous memory in our pages: the bound on all its claims. */
 static inline unsigned long heap_resident(const struct heap *heap)
 {
-	return bytes_to_pages(get_mm_counter(heap->mm, MM_ANONPAGES) *
+	return bytes_to_pages(mm_counter_exact(heap->mm, MM_ANONPAGES) *
+			      PAGE_SIZE);
+}
+
+/* No less than that, and without a look at every CPU. */
+static inline unsigned long heap_resident_at_most(const struct heap *heap)
+{
+	return bytes_to_pages(mm_counter_at_most(heap->mm, MM_ANONPAGES) *
 			      PAGE_SIZE);
 }
 
@@ -103,16 +107,14 @@ static inline unsigned long heap_held(const struct heap *heap)
 	       heap->pages.cache.pages[KSPAN_CLEAN];
 }
 
-static inline unsigned long heap_peek_due(const struct heap *heap)
+/*
+ * Whether the module drops the heap's pages; if not, its owner does. Caches of
+ * pinned pages, as for RDMA, learn of a drop only from the owner's madvise().
+ */
+static inline bool heap_is_aided(const struct heap *heap)
 {
-	/* A hint: whoever acts on it looks again under the lock. */
-	return data_race(heap->pages.age.due);
-}
-
-static inline unsigned int heap_peek_broken(const struct heap *heap)
-{
-	/* Likewise. */
-	return data_race(heap->nr_broken);
+	return CAN_ZAP && !READ_ONCE(heap->obstacle) &&
+	       !atomic64_read(&heap->mm->pinned_vm);
 }
 
 static inline struct heap *heap_get(struct heap *heap)
@@ -121,9 +123,15 @@ static inline struct heap *heap_get(struct heap *heap)
 	return heap;
 }
 
-/* Both charge the current user, and return an ERR_PTR() on failure. */
-struct heap *heap_create(struct mm_struct *mm);
-struct heap *heap_copy(struct heap *parent, struct mm_struct *mm);
+/*
+ * @heap must be all zero, in an object of @size, for which the current user is
+ * charged. Even after a failure it takes heap_kill() and heap_put() to end it.
+ */
+int heap_init(struct heap *heap, struct mm_struct *mm, size_t size,
+	      void (*release)(struct heap *heap));
+
+/* Inside fork(), fills a heap that nobody else can see yet. */
+int heap_copy(struct heap *heap, struct heap *parent);
 
 /* Frees the pages' records. Once this returns, nothing more is dropped. */
 void heap_kill(struct heap *heap);
@@ -131,17 +139,33 @@ void heap_kill(struct heap *heap);
 /* The last put must follow heap_kill(). */
 void heap_put(struct heap *heap);
 
+/* Takes the lock once no drop is under way. */
+void heap_lock(struct heap *heap);
+
 /*
- * Locks the heap to change its spans, for a caller without the mmap lock.
- * Fails with -ENODEV if it is dead, or -EINTR.
+ * The same for a request, whose caller is without the mmap lock. Fails with
+ * -ENODEV if the heap is dead, or -EINTR.
  */
 int heap_lock_for_change(struct heap *heap);
+
+/*
+ * The same for reclaim, with stock for one put or one eviction. Never waits for
+ * memory, and fails if there is none or the heap is dead.
+ */
+bool heap_lock_stocked(struct heap *heap);
 
 /* Brings the charges up to date, frees surplus stock, and unlocks. */
 void heap_unlock(struct heap *heap);
 
-/* Tops up the stock, with the heap unlocked, within @times the limits. */
-int heap_restock(struct heap *heap, gfp_t gfp, unsigned int times);
+/* For the worker. Between these the heap is unlocked, yet stays as it is. */
+void heap_begin_drop(struct heap *heap);
+void heap_end_drop(struct heap *heap);
+
+/* With the heap unlocked: lets in those who waited for the last drop. */
+void heap_yield(struct heap *heap);
+
+/* For a request: tops up the stock of the unlocked heap. */
+int heap_restock(struct heap *heap);
 
 /* Charges the heap to the current user from now on. */
 int heap_change_user(struct heap *heap);

@@ -3,8 +3,8 @@
 #include <linux/sched/mm.h>
 
 #include "kmod/compat.h"
-#include "kmod/expense.h"
 #include "kmod/huge.h"
+#include "kmod/memcg_scope.h"
 
 /* Returns it counted. 6.1 needs FOLL_FORCE where NUMA balancing has been. */
 static struct folio *huge_page_at(struct mm_struct *mm, unsigned long address)
@@ -75,17 +75,18 @@ struct folio *huge_protect(struct vm_area_struct *vma, unsigned long address)
 
 /*
  * A fault that finds no memory ends in an OOM kill, and takes no flags to say
- * otherwise. So get the page, at the owner's expense, in a way that can fail,
+ * otherwise. So get the page, for the owner's cgroup, in a way that can fail,
  * and leave it free for the fault.
  */
 static bool make_room(struct vm_area_struct *vma, unsigned long address)
 {
-	struct expense expense = expense_begin(vma->vm_mm);
+	struct memcg_scope scope = memcg_scope_enter(vma->vm_mm);
 	struct folio *folio;
 
-	folio = alloc_small_folio(GFP_HIGHUSER_MOVABLE | __GFP_ACCOUNT |
-				  __GFP_NORETRY | __GFP_NOWARN, vma, address);
-	expense_end(expense);
+	folio = alloc_small_folio((GFP_HIGHUSER_MOVABLE | __GFP_ACCOUNT |
+				   __GFP_NOWARN) & ~__GFP_DIRECT_RECLAIM,
+				  vma, address);
+	memcg_scope_leave(scope);
 	/* Unlike a put, this leaves the charge in the CPU's stock. */
 	if (folio)
 		__free_page(&folio->page);
@@ -97,7 +98,6 @@ bool huge_copy_out(struct vm_area_struct *vma, unsigned long address)
 	struct folio *folio;
 	unsigned int scope;
 
-	/* First, so that reclaim is free to split the huge page instead. */
 	if (!make_room(vma, address))
 		return false;
 

@@ -26,7 +26,7 @@ struct folio *huge_protect(struct vm_area_struct *vma, unsigned long address);
 
 /*
  * Moves the page at @address out of the huge page that it is part of, if any.
- * May reclaim. Returns false if the owner has no room for the copy.
+ * Returns false if the owner has no room for the copy.
  */
 bool huge_copy_out(struct vm_area_struct *vma, unsigned long address);
 

@@ -1,74 +1,111 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "kmod/compat.h"
-#include "kmod/expense.h"
 #include "kmod/lru.h"
+#include "kmod/memcg_scope.h"
 
 struct list_lru heap_lru;
 static struct kmem_cache *token_slab;
 
-void lru_review(struct heap *heap)
+void lru_review(struct donor *donor)
 {
-	lockdep_assert_held(&heap->lock);
-	if (!heap->token)
-		return;
+	struct heap *heap = &donor->heap;
+	bool listed = donor_is_active(donor) || heap->dropping ||
+		      page_cache_dirty(&heap->pages.cache);
 
-	if (!list_empty(&heap->watch) || page_cache_dirty(&heap->pages.cache))
-		list_lru_add_obj(&heap_lru, &heap->token->item);
-	else
-		list_lru_del_obj(&heap_lru, &heap->token->item);
+	lockdep_assert_held(&heap->lock);
+	for (struct lru_token *at = donor->tokens; at; at = at->next) {
+		if (listed)
+			list_lru_add_obj(&heap_lru, &at->item);
+		else
+			list_lru_del_obj(&heap_lru, &at->item);
+	}
 }
 
-static void discard(struct lru_token *token)
+static void discard(struct lru_token *tokens)
+{
+	while (tokens) {
+		struct lru_token *token = tokens;
+
+		tokens = token->next;
+		list_lru_del_obj(&heap_lru, &token->item);
+		kmem_cache_free(token_slab, token);
+	}
+}
+
+static bool add_token(struct lru_token **tokens, struct lru_token *token,
+		      struct donor *donor)
 {
 	if (!token)
-		return;
-	list_lru_del_obj(&heap_lru, &token->item);
-	kmem_cache_free(token_slab, token);
+		return false;
+	INIT_LIST_HEAD(&token->item);
+	token->donor = donor;
+	token->next = *tokens;
+	*tokens = token;
+	return true;
 }
 
-static bool token_is_current(struct heap *heap, struct mm_struct *mm)
+/* Returns all or none. The first has the cgroup's lists made, on every node. */
+static struct lru_token *buy_tokens(struct donor *donor, gfp_t gfp)
+{
+	struct lru_token *tokens = NULL;
+	int first, node;
+
+	if (!add_token(&tokens, kmem_cache_alloc_lru(token_slab, &heap_lru, gfp),
+		       donor))
+		return NULL;
+
+	first = page_to_nid(virt_to_page(tokens));
+	for_each_node_state(node, N_MEMORY) {
+		if (node != first &&
+		    !add_token(&tokens,
+			       kmem_cache_alloc_node(token_slab, gfp, node),
+			       donor)) {
+			discard(tokens);
+			return NULL;
+		}
+	}
+	return tokens;
+}
+
+static bool tokens_are_current(struct donor *donor, struct mm_struct *mm)
 {
 	u64 serial;
 
 	rcu_read_lock();
 	serial = memcg_serial(mem_cgroup_from_task(mm_owner(mm)));
 	rcu_read_unlock();
-	return READ_ONCE(heap->token) && READ_ONCE(heap->token_memcg) == serial;
+	return READ_ONCE(donor->tokens) &&
+	       READ_ONCE(donor->token_memcg) == serial;
 }
 
-int lru_follow(struct heap *heap, struct mm_struct *mm, gfp_t gfp)
+void lru_follow(struct donor *donor, struct mm_struct *mm, gfp_t gfp)
 {
-	struct lru_token *token;
-	struct expense expense;
+	struct heap *heap = &donor->heap;
+	struct memcg_scope scope;
+	struct lru_token *tokens;
 	u64 serial;
 
-	if (likely(token_is_current(heap, mm)))
-		return 0;
+	if (likely(tokens_are_current(donor, mm)))
+		return;
 
-	expense = expense_begin(mm);
-	serial = memcg_serial(expense.memcg);
-	token = kmem_cache_alloc_lru(token_slab, &heap_lru, gfp);
-	expense_end(expense);
-	if (!token)
-		return -ENOMEM;
+	scope = memcg_scope_enter(mm);
+	serial = memcg_serial(scope.memcg);
+	tokens = buy_tokens(donor, gfp | __GFP_NOWARN);
+	memcg_scope_leave(scope);
 
-	INIT_LIST_HEAD(&token->item);
-	token->heap = heap;
-	mutex_lock(&heap->lock);
-	if (!heap->dead) {
-		token = xchg(&heap->token, token);
-		WRITE_ONCE(heap->token_memcg, serial);
-		lru_review(heap);
+	spin_lock(&heap->lock);
+	if (tokens && !heap->dead) {
+		tokens = xchg(&donor->tokens, tokens);
+		WRITE_ONCE(donor->token_memcg, serial);
+		lru_review(donor);
 	}
-	discard(token);
-	mutex_unlock(&heap->lock);
-	return 0;
+	discard(tokens);
+	spin_unlock(&heap->lock);
 }
 
-void lru_forget(struct heap *heap)
+void lru_forget(struct donor *donor)
 {
-	lockdep_assert_held(&heap->lock);
-	discard(xchg(&heap->token, NULL));
+	lockdep_assert_held(&donor->heap.lock);
+	discard(xchg(&donor->tokens, NULL));
 }
 
 int lru_init(void)

@@ -1,32 +1,36 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * The heaps that the shrinker should try, by cgroup. A list_lru files an object
- * under the cgroup that paid for it, so each heap has a token there, which is
- * bought anew when the owner moves.
+ * The heaps that the shrinker should try, by cgroup and node. A list_lru files
+ * an object under the cgroup that paid for it and the node that it lies on. So
+ * each heap has a token on every node, and buys them anew when its owner moves.
  */
 #ifndef KSPAN_LRU_H
 #define KSPAN_LRU_H
 
 #include <linux/list_lru.h>
 
-#include "kmod/heap.h"
+#include "kmod/donor.h"
 
 struct lru_token {
 	struct list_head item;
-	struct heap *heap;
+	struct lru_token *next;
+	struct donor *donor;
 };
 
 /* The shrinker initialises this; it lasts until lru_exit(). */
 extern struct list_lru heap_lru;
 
-/* Gives the unlocked heap a token in the cgroup of @mm, if it has none. */
-int lru_follow(struct heap *heap, struct mm_struct *mm, gfp_t gfp);
+/*
+ * Gives the unlocked heap tokens in the cgroup of @mm, if it has none. Should
+ * that fail, the next request or tick tries again.
+ */
+void lru_follow(struct donor *donor, struct mm_struct *mm, gfp_t gfp);
 
 /* Lists the locked heap if, and only if, it may have pages to drop. */
-void lru_review(struct heap *heap);
+void lru_review(struct donor *donor);
 
 /* For a dead heap, locked. */
-void lru_forget(struct heap *heap);
+void lru_forget(struct donor *donor);
 
 int lru_init(void);
 void lru_exit(void);

@@ -1,69 +1,83 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <linux/highmem.h>
-
-#include "kmod/compat.h"
 #include "kmod/mailbox.h"
-#include "kmod/zap.h"
 
 static_assert(PAGE_SIZE % sizeof(struct kspan_shelf) == 0);
+static_assert(offsetof(struct kspan_mailbox, ledger) <= PAGE_SIZE);
 
-void *mailbox_map(const struct remote_mailbox *remote, size_t offset,
-		  bool write, struct page **page)
+static void *byte_at(const struct mailbox *mailbox, size_t offset)
 {
-	unsigned long address = remote->address + offset;
-	unsigned int flags = remote->may_fault ? FOLL_NOWAIT : FOLL_NOFAULT;
-	long got;
+	void *page = READ_ONCE(mailbox->pages[offset / PAGE_SIZE]);
 
-	if (!remote->address ||
-	    !vma_is_ordinary(vma_lookup(remote->mm, address)))
-		return ERR_PTR(-ENOENT);
-
-	/* FOLL_WRITE dirties the page, and our reference holds off swap. */
-	got = get_user_pages_remote(remote->mm, address & PAGE_MASK, 1,
-				    write ? flags | FOLL_WRITE : flags, page,
-				    NULL);
-	if (got == -EFAULT && remote->may_fault)
-		return ERR_PTR(-ENOENT);
-	if (got != 1)
-		return ERR_PTR(-EAGAIN);
-	return kmap_local_page(*page) + offset_in_page(address);
+	return page ? page + offset_in_page(offset) : NULL;
 }
 
-void mailbox_unmap(void *mapped, struct page *page)
+void *mailbox_populate(struct mailbox *mailbox, pgoff_t index, gfp_t gfp)
 {
-	kunmap_local(mapped);
-	put_page(page);
+	void *page = READ_ONCE(mailbox->pages[index]), *earlier;
+
+	if (page)
+		return page;
+
+	page = (void *)get_zeroed_page(gfp);
+	earlier = cmpxchg(&mailbox->pages[index], NULL, page);
+	if (earlier)
+		free_page((unsigned long)page);
+	return earlier ?: page;
 }
 
-int mailbox_shards(const struct remote_mailbox *remote)
+void mailbox_copy(struct mailbox *to, const struct mailbox *from, size_t size)
 {
-	struct kspan_mailbox *head;
-	struct page *page;
-	int shards = -ENOENT;
+	for (size_t offset = 0; offset < size; offset += PAGE_SIZE) {
+		const void *page = byte_at(from, offset);
 
-	head = mailbox_map(remote, 0, false, &page);
-	if (IS_ERR(head))
-		return PTR_ERR(head);
-	if (READ_ONCE(head->magic) == KSPAN_MAILBOX_MAGIC)
-		shards = min_t(u64, READ_ONCE(head->shards), KSPAN_SHARDS);
-	mailbox_unmap(head, page);
-	return shards;
+		if (page)
+			memcpy(mailbox_populate(to, offset / PAGE_SIZE,
+						GFP_KERNEL_ACCOUNT |
+						__GFP_NOFAIL),
+			       page, min(size - offset, PAGE_SIZE));
+	}
 }
 
-void mailbox_read(const struct remote_mailbox *remote, size_t offset, void *to,
+void mailbox_destroy(struct mailbox *mailbox)
+{
+	for (int i = 0; i < MAILBOX_PAGES; i++)
+		free_page((unsigned long)mailbox->pages[i]);
+}
+
+struct kspan_mailbox *mailbox_head(const struct mailbox *mailbox)
+{
+	struct kspan_mailbox *head = mailbox ? byte_at(mailbox, 0) : NULL;
+
+	if (!head || READ_ONCE(head->magic) != KSPAN_MAILBOX_MAGIC)
+		return NULL;
+	return head;
+}
+
+unsigned int mailbox_shards(const struct mailbox *mailbox)
+{
+	struct kspan_mailbox *head = mailbox_head(mailbox);
+
+	return head ? min_t(u64, READ_ONCE(head->shards), KSPAN_SHARDS) : 0;
+}
+
+struct kspan_shelf *mailbox_shelf(const struct mailbox *mailbox,
+				  unsigned int shard)
+{
+	return byte_at(mailbox,
+		       SHELVES_OFFSET + shard * sizeof(struct kspan_shelf));
+}
+
+void mailbox_read(const struct mailbox *mailbox, size_t offset, void *to,
 		  size_t size)
 {
 	while (size) {
 		size_t part = min(size, PAGE_SIZE - offset_in_page(offset));
-		struct page *page;
-		void *from = mailbox_map(remote, offset, false, &page);
+		const void *from = byte_at(mailbox, offset);
 
-		if (IS_ERR(from)) {
-			memset(to, 0, part);
-		} else {
+		if (from)
 			memcpy(to, from, part);
-			mailbox_unmap(from, page);
-		}
+		else
+			memset(to, 0, part);
 		offset += part;
 		to += part;
 		size -= part;

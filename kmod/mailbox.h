@@ -1,42 +1,46 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Reaching a mailbox from outside its process, under the mmap lock. Only
- * ordinary memory is touched, so no fault waits for a file or a userfaultfd.
- * Errors are -ENOENT if there is no such mailbox, and -EAGAIN if it cannot be
- * had just now.
+ * The pages behind a doorbell. They are the module's, so reaching them takes
+ * neither a fault nor the mmap lock, and a fork never shares them. The owner
+ * can write them at any time: nothing in them is trusted.
  */
 #ifndef KSPAN_MAILBOX_H
 #define KSPAN_MAILBOX_H
 
-#include <linux/mm_types.h>
+#include <linux/mm.h>
 
 #include "uapi/kspan_uapi.h"
 
-/* Where a mailbox is, and whether reaching it may take a fault. */
-struct remote_mailbox {
-	struct mm_struct *mm;
-	unsigned long address;
-	bool may_fault;
+#define MAILBOX_PAGES	DIV_ROUND_UP(sizeof(struct kspan_mailbox), PAGE_SIZE)
+#define SHELVES_OFFSET	offsetof(struct kspan_mailbox, shelves)
+
+/* A page is made when the owner first touches it, and stays to the end. */
+struct mailbox {
+	void *pages[MAILBOX_PAGES];
 };
 
-/* Checks the magic. Returns how many shards are in use, or an error. */
-int mailbox_shards(const struct remote_mailbox *remote);
+/* The page at @index, made if need be; or NULL if there is no memory. */
+void *mailbox_populate(struct mailbox *mailbox, pgoff_t index, gfp_t gfp);
 
-/* Maps the page with the byte at @offset; returns that, or an ERR_PTR(). */
-void *mailbox_map(const struct remote_mailbox *remote, size_t offset,
-		  bool write, struct page **page);
-void mailbox_unmap(void *mapped, struct page *page);
+/* Copies the first @size bytes to an empty mailbox. This cannot fail. */
+void mailbox_copy(struct mailbox *to, const struct mailbox *from, size_t size);
 
-static inline struct kspan_shelf *
-mailbox_map_shelf(const struct remote_mailbox *remote, unsigned int shard,
-		  bool write, struct page **page)
-{
-	return mailbox_map(remote, offsetof(struct kspan_mailbox, shelves) +
-			   shard * sizeof(struct kspan_shelf), write, page);
-}
+void mailbox_destroy(struct mailbox *mailbox);
 
-/* Copies out; what is out of reach reads as zero. */
-void mailbox_read(const struct remote_mailbox *remote, size_t offset, void *to,
+/*
+ * Only the fields before the ledger may be used through the result. It is NULL
+ * if @mailbox is, or if the magic is wrong.
+ */
+struct kspan_mailbox *mailbox_head(const struct mailbox *mailbox);
+
+/* How many shards are in use; zero if there is no head. */
+unsigned int mailbox_shards(const struct mailbox *mailbox);
+
+/* NULL if the owner has never touched it. */
+struct kspan_shelf *mailbox_shelf(const struct mailbox *mailbox,
+				  unsigned int shard);
+
+void mailbox_read(const struct mailbox *mailbox, size_t offset, void *to,
 		  size_t size);
 
 #endif /* KSPAN_MAILBOX_H */

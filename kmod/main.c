@@ -1,17 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <linux/module.h>
 
+#include "kmod/active.h"
+#include "kmod/ageing.h"
 #include "kmod/demand.h"
 #include "kmod/device.h"
 #include "kmod/lru.h"
 #include "kmod/params.h"
 #include "kmod/proc.h"
-#include "kmod/reclaim.h"
 #include "kmod/registry.h"
 #include "kmod/shared_heap.h"
 #include "kmod/shared_proc.h"
 #include "kmod/shrinker.h"
-#include "kmod/watch.h"
+#include "kmod/worker.h"
 
 /* Started from the top and stopped from the bottom. */
 static const struct {
@@ -20,12 +21,14 @@ static const struct {
 } parts[] = {
 	{ accounts_init, accounts_exit },
 	{ heaps_init, heaps_exit },
+	{ registry_init, registry_exit },
 	{ lru_init, lru_exit },
-	{ watch_init, watch_exit },
-	{ NULL, reclaim_exit },
+	{ workers_init, workers_exit },
+	{ active_init, active_exit },
+	{ NULL, ageing_exit },
 	{ NULL, demand_exit },
 	{ heap_shrinker_init, heap_shrinker_exit },
-	{ NULL, registry_exit },
+	{ NULL, registry_stop },
 	{ kspan_proc_init, kspan_proc_exit },
 	{ shared_heaps_init, shared_heaps_exit },
 	{ shared_proc_init, shared_proc_exit },

@@ -7,6 +7,7 @@
 #include <linux/xarray.h>
 
 #include "kmod/compat.h"
+#include "kmod/donor.h"
 #include "kmod/events.h"
 #include "kmod/proc.h"
 #include "kmod/process.h"
@@ -120,7 +121,7 @@ static int show_stats(struct seq_file *m, void *unused)
 	registry_reap();
 	while ((heap = registry_next(&cursor))) {
 		add_heap(&totals, heap, m->private);
-		watched += !list_empty(&heap->watch);
+		watched += donor_is_active(donor_of(heap));
 		heap_put(heap);
 	}
 

@@ -2,21 +2,35 @@
 #include <linux/hashtable.h>
 #include <linux/slab.h>
 
+#include "kmod/active.h"
 #include "kmod/lru.h"
 #include "kmod/registry.h"
-#include "kmod/watch.h"
+#include "kmod/worker.h"
 
 /* Open files that one heap may use at once; this bounds a search. */
 #define MAX_TIES	256
 
 #define REAP_PERIOD	HZ
 
+/* A heap in the table. The lists and the count are under its lock. */
+struct entry {
+	struct hlist_node hash;
+	struct list_head unbelled;
+	struct list_head ties;
+	struct ties *last_tied;		/* spares a request the search */
+	unsigned int doorbells;
+	struct rcu_head rcu;
+	struct donor donor;
+};
+
 struct tie {
-	struct heap *heap;
+	struct entry *entry;
 	struct ties *ties;
-	struct list_head in_heap;
+	struct list_head in_entry;
 	struct list_head in_ties;
 };
+
+static struct kmem_cache *entry_slab;
 
 /* The table holds one reference to each heap, and is read under RCU. */
 static DEFINE_HASHTABLE(heaps, 12);
@@ -31,28 +45,53 @@ static LIST_HEAD(unbelled);
 static void reap(struct work_struct *work);
 static DECLARE_DEFERRABLE_WORK(reap_work, reap);
 
+static struct entry *entry_of(struct heap *heap)
+{
+	return container_of(heap, struct entry, donor.heap);
+}
+
+static struct heap *heap_of(struct entry *entry)
+{
+	return &entry->donor.heap;
+}
+
+/* Needs RCU or the lock. */
+static struct entry *lookup(const struct mm_struct *mm)
+{
+	struct entry *entry;
+
+	hash_for_each_possible_rcu(heaps, entry, hash, (unsigned long)mm,
+				   lockdep_is_held(&registry_lock))
+		if (heap_of(entry)->mm == mm)
+			break;
+	return entry;
+}
+
 struct heap *registry_find(const struct mm_struct *mm)
 {
-	struct heap *heap;
+	struct entry *entry;
 
 	rcu_read_lock();
-	hash_for_each_possible_rcu(heaps, heap, hash, (unsigned long)mm)
-		if (heap->mm == mm && refcount_inc_not_zero(&heap->refs))
-			break;
+	entry = lookup(mm);
+	if (entry && !refcount_inc_not_zero(&heap_of(entry)->refs))
+		entry = NULL;
 	rcu_read_unlock();
-	return heap;
+	return entry ? heap_of(entry) : NULL;
 }
 
 /* The lowest address space in the cursor's bucket above its last, or zero. */
 static unsigned long next_in_bucket(const struct registry_cursor *cursor)
 {
 	unsigned long next = 0;
-	struct heap *heap;
+	struct entry *entry;
 
 	rcu_read_lock();
-	hlist_for_each_entry_rcu(heap, &heaps[cursor->bucket], hash)
-		if ((unsigned long)heap->mm > cursor->last_mm)
-			next = min_not_zero(next, (unsigned long)heap->mm);
+	hlist_for_each_entry_rcu(entry, &heaps[cursor->bucket], hash) {
+		unsigned long mm = (unsigned long)heap_of(entry)->mm;
+
+		if (mm > cursor->last_mm)
+			next = min_not_zero(next, mm);
+	}
 	rcu_read_unlock();
 	return next;
 }
@@ -71,100 +110,128 @@ struct heap *registry_next(struct registry_cursor *cursor)
 	return heap;
 }
 
+static void free_entry(struct rcu_head *rcu)
+{
+	kmem_cache_free(entry_slab, container_of(rcu, struct entry, rcu));
+}
+
+static void release_heap(struct heap *heap)
+{
+	call_rcu(&entry_of(heap)->rcu, free_entry);
+}
+
+static void end_entry(struct entry *entry)
+{
+	struct heap *heap = heap_of(entry);
+
+	heap_kill(heap);
+	worker_stop(&entry->donor);
+	heap_lock(heap);
+	lru_forget(&entry->donor);
+	active_remove(&entry->donor);
+	heap_unlock(heap);
+	heap_put(heap);
+}
+
+static struct entry *create_entry(struct mm_struct *mm, struct heap *parent)
+{
+	struct entry *entry = kmem_cache_zalloc(entry_slab, GFP_KERNEL);
+	int err;
+
+	if (!entry)
+		return ERR_PTR(-ENOMEM);
+	INIT_LIST_HEAD(&entry->unbelled);
+	INIT_LIST_HEAD(&entry->ties);
+	donor_init(&entry->donor);
+	err = heap_init(heap_of(entry), mm, kmem_cache_size(entry_slab),
+			release_heap);
+	if (!err && parent)
+		err = heap_copy(heap_of(entry), parent);
+	if (!err)
+		return entry;
+	end_entry(entry);
+	return ERR_PTR(err);
+}
+
 static void cut(struct tie *tie)
 {
-	if (tie->heap->last_tied == tie->ties)
-		WRITE_ONCE(tie->heap->last_tied, NULL);
-	list_del(&tie->in_heap);
+	if (tie->entry->last_tied == tie->ties)
+		WRITE_ONCE(tie->entry->last_tied, NULL);
+	list_del(&tie->in_entry);
 	list_del(&tie->in_ties);
 	kfree(tie);
 }
 
+static bool mm_is_gone(struct entry *entry)
+{
+	return !atomic_read(&heap_of(entry)->mm->mm_users);
+}
+
 /* Files a heap whose holds have changed. Returns true if it is now to end. */
-static bool refile(struct heap *heap)
+static bool refile(struct entry *entry)
 {
 	struct tie *tie, *next;
 
 	lockdep_assert_held(&registry_lock);
-	list_del_init(&heap->unbelled);
-	if (heap->doorbells)
+	list_del_init(&entry->unbelled);
+	if (entry->doorbells)
 		return false;
 
-	if (!list_empty(&heap->ties) && atomic_read(&heap->mm->mm_users)) {
-		list_add_tail(&heap->unbelled, &unbelled);
-		queue_delayed_work(watch_queue, &reap_work, REAP_PERIOD);
+	if (!list_empty(&entry->ties) && !mm_is_gone(entry)) {
+		list_add_tail(&entry->unbelled, &unbelled);
+		queue_delayed_work(system_unbound_wq, &reap_work, REAP_PERIOD);
 		return false;
 	}
-	list_for_each_entry_safe(tie, next, &heap->ties, in_heap)
+	list_for_each_entry_safe(tie, next, &entry->ties, in_entry)
 		cut(tie);
-	hash_del_rcu(&heap->hash);
+	hash_del_rcu(&entry->hash);
 	return true;
 }
 
-static void end_heap(struct heap *heap)
-{
-	heap_kill(heap);
-	mutex_lock(&heap->lock);
-	lru_forget(heap);
-	watch_remove(heap);
-	mutex_unlock(&heap->lock);
-	heap_put(heap);
-}
-
-static void refile_and_unlock(struct heap *heap)
+static void refile_and_unlock(struct entry *entry)
 	__releases(&registry_lock)
 {
-	bool ended = refile(heap);
+	bool ended = refile(entry);
 
 	spin_unlock(&registry_lock);
 	if (ended)
-		end_heap(heap);
+		end_entry(entry);
 }
 
-static struct heap *find_locked(const struct mm_struct *mm)
-{
-	struct heap *heap;
-
-	hash_for_each_possible(heaps, heap, hash, (unsigned long)mm)
-		if (heap->mm == mm)
-			break;
-	return heap;
-}
-
-/* Takes the lock, whatever it returns: the heap of @mm, or an ERR_PTR(). */
-static struct heap *lock_heap_of(struct mm_struct *mm, struct heap *parent)
+/* Takes the lock, whatever it returns: the entry of @mm, or an ERR_PTR(). */
+static struct entry *lock_entry_of(struct mm_struct *mm, struct heap *parent)
 	__acquires(&registry_lock)
 {
-	struct heap *heap;
+	struct entry *entry;
 
 	for (;;) {
 		spin_lock(&registry_lock);
-		heap = find_locked(mm);
-		if (heap)
-			return heap;
+		entry = lookup(mm);
+		if (entry)
+			return entry;
 		spin_unlock(&registry_lock);
 
-		heap = parent ? heap_copy(parent, mm) : heap_create(mm);
+		entry = create_entry(mm, parent);
 		spin_lock(&registry_lock);
-		if (IS_ERR(heap))
-			return heap;
-		if (!find_locked(mm)) {
-			hash_add_rcu(heaps, &heap->hash, (unsigned long)mm);
-			return heap;
+		if (IS_ERR(entry))
+			return entry;
+		if (!lookup(mm)) {
+			hash_add_rcu(heaps, &entry->hash, (unsigned long)mm);
+			return entry;
 		}
 		/* Another thread was first. */
 		spin_unlock(&registry_lock);
-		end_heap(heap);
+		end_entry(entry);
 	}
 }
 
 /* Returns 1 if it has used @fresh, 0 if there was such a tie, or -E2BIG. */
-static int add_tie(struct heap *heap, struct ties *ties, struct tie *fresh)
+static int add_tie(struct entry *entry, struct ties *ties, struct tie *fresh)
 {
 	unsigned int count = 0;
 	struct tie *tie;
 
-	list_for_each_entry(tie, &heap->ties, in_heap) {
+	list_for_each_entry(tie, &entry->ties, in_entry) {
 		if (tie->ties == ties)
 			return 0;
 		count++;
@@ -172,21 +239,22 @@ static int add_tie(struct heap *heap, struct ties *ties, struct tie *fresh)
 	if (count == MAX_TIES)
 		return -E2BIG;
 
-	fresh->heap = heap;
+	fresh->entry = entry;
 	fresh->ties = ties;
-	list_add(&fresh->in_heap, &heap->ties);
+	list_add(&fresh->in_entry, &entry->ties);
 	list_add(&fresh->in_ties, &ties->list);
-	refile(heap);
+	refile(entry);
 	return 1;
 }
 
 struct heap *registry_tie(struct ties *ties)
 {
 	struct heap *heap = registry_find(current->mm);
+	struct entry *entry;
 	struct tie *fresh;
 	int ret;
 
-	if (likely(heap && READ_ONCE(heap->last_tied) == ties))
+	if (likely(heap && READ_ONCE(entry_of(heap)->last_tied) == ties))
 		return heap;
 	if (heap)
 		heap_put(heap);
@@ -195,10 +263,12 @@ struct heap *registry_tie(struct ties *ties)
 	if (!fresh)
 		return ERR_PTR(-ENOMEM);
 
-	heap = lock_heap_of(current->mm, NULL);
-	ret = PTR_ERR_OR_ZERO(heap) ?: add_tie(heap, ties, fresh);
-	if (ret >= 0)
-		WRITE_ONCE(heap_get(heap)->last_tied, ties);
+	entry = lock_entry_of(current->mm, NULL);
+	ret = PTR_ERR_OR_ZERO(entry) ?: add_tie(entry, ties, fresh);
+	if (ret >= 0) {
+		WRITE_ONCE(entry->last_tied, ties);
+		heap = heap_get(heap_of(entry));
+	}
 	spin_unlock(&registry_lock);
 
 	if (ret <= 0)
@@ -209,7 +279,7 @@ struct heap *registry_tie(struct ties *ties)
 void registry_untie(struct ties *ties)
 {
 	for (;;) {
-		struct heap *heap;
+		struct entry *entry;
 		struct tie *tie;
 
 		spin_lock(&registry_lock);
@@ -217,9 +287,9 @@ void registry_untie(struct ties *ties)
 					       in_ties);
 		if (!tie)
 			break;
-		heap = tie->heap;
+		entry = tie->entry;
 		cut(tie);
-		refile_and_unlock(heap);
+		refile_and_unlock(entry);
 		cond_resched();
 	}
 	spin_unlock(&registry_lock);
@@ -227,52 +297,59 @@ void registry_untie(struct ties *ties)
 
 struct heap *registry_add_doorbell(struct mm_struct *mm, struct heap *parent)
 {
-	struct heap *heap = lock_heap_of(mm, parent);
+	struct entry *entry = lock_entry_of(mm, parent);
 
-	if (!IS_ERR(heap)) {
-		heap->doorbells++;
-		refile(heap);
+	if (!IS_ERR(entry)) {
+		entry->doorbells++;
+		refile(entry);
 	}
 	spin_unlock(&registry_lock);
-	return heap;
+	return IS_ERR(entry) ? ERR_CAST(entry) : heap_of(entry);
 }
 
 void registry_remove_doorbell(struct heap *heap)
 {
-	/* The mmap lock lets only one task change this count. */
-	if (heap->doorbells == 1) {
-		mutex_lock(&heap->lock);
-		WRITE_ONCE(heap->mailbox, 0);
-		mutex_unlock(&heap->lock);
-	}
 	spin_lock(&registry_lock);
-	heap->doorbells--;
-	refile_and_unlock(heap);
+	entry_of(heap)->doorbells--;
+	refile_and_unlock(entry_of(heap));
 }
 
 void registry_reap(void)
 {
-	struct heap *heap, *next;
+	struct entry *entry, *next;
 	LIST_HEAD(ended);
 
 	spin_lock(&registry_lock);
-	list_for_each_entry_safe(heap, next, &unbelled, unbelled)
-		if (!atomic_read(&heap->mm->mm_users) && refile(heap))
-			list_add(&heap->unbelled, &ended);
+	list_for_each_entry_safe(entry, next, &unbelled, unbelled)
+		if (mm_is_gone(entry) && refile(entry))
+			list_add(&entry->unbelled, &ended);
 	spin_unlock(&registry_lock);
 
-	list_for_each_entry_safe(heap, next, &ended, unbelled)
-		end_heap(heap);
+	list_for_each_entry_safe(entry, next, &ended, unbelled)
+		end_entry(entry);
 }
 
 static void reap(struct work_struct *work)
 {
 	registry_reap();
 	if (!list_empty(&unbelled))
-		queue_delayed_work(watch_queue, &reap_work, REAP_PERIOD);
+		queue_delayed_work(system_unbound_wq, &reap_work, REAP_PERIOD);
+}
+
+void registry_stop(void)
+{
+	cancel_delayed_work_sync(&reap_work);
+}
+
+int registry_init(void)
+{
+	entry_slab = kmem_cache_create("kspan_heap", sizeof(struct entry), 0,
+				       SLAB_ACCOUNT | SLAB_HWCACHE_ALIGN, NULL);
+	return entry_slab ? 0 : -ENOMEM;
 }
 
 void registry_exit(void)
 {
-	cancel_delayed_work_sync(&reap_work);
+	rcu_barrier();
+	kmem_cache_destroy(entry_slab);
 }

@@ -37,6 +37,10 @@ void registry_remove_doorbell(struct heap *heap);
 /* Ends the heaps that only a tie keeps, and whose address space is gone. */
 void registry_reap(void);
 
+/* Stops the polling. The heaps' memory lasts until registry_exit(). */
+void registry_stop(void);
+
+int registry_init(void);
 void registry_exit(void);
 
 #endif /* KSPAN_REGISTRY_H */

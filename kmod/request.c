@@ -3,18 +3,14 @@
 #include <linux/pagemap.h>
 #include <linux/uaccess.h>
 
-#include "kmod/compat.h"
+#include "kmod/ageing.h"
 #include "kmod/demand.h"
 #include "kmod/events.h"
 #include "kmod/lru.h"
 #include "kmod/params.h"
-#include "kmod/reclaim.h"
 #include "kmod/request.h"
 #include "kmod/trace.h"
-
-#define TRAITS		(CAN_ZAP ? KSPAN_TRAIT_ZAP : 0)
-#define REPLY_OFFSET	offsetof(struct kspan_request, done)
-#define REPLY_SIZE	(sizeof(struct kspan_request) - REPLY_OFFSET)
+#include "kmod/zap.h"
 
 /* The runs of a longer batch are not kept on the stack. */
 #define SHORT_BATCH	32
@@ -135,13 +131,13 @@ static int serve_locked(struct heap *heap, struct kspan_request *request,
 	err = page_request_serve(&heap->pages, request, runs);
 	for (; done < request->done; done++)
 		note_run(heap, request->command, runs[done]);
-	if (!CAN_ZAP && request->command == KSPAN_PUT &&
+	if (!heap_is_aided(heap) && request->command == KSPAN_PUT &&
 	    READ_ONCE(kspan_params.reclaim))
 		page_age_cap(&heap->pages.age, &heap->pages.cache);
 	return err;
 }
 
-/* Even a refused request has the heap watched, and tells its figures. */
+/* Even a refused request makes the heap active, and tells its figures. */
 static int serve(struct heap *heap, struct kspan_request *request, u64 *runs,
 		 int refusal)
 {
@@ -152,13 +148,14 @@ static int serve(struct heap *heap, struct kspan_request *request, u64 *runs,
 			return err;
 		err = refusal ?: serve_locked(heap, request, runs);
 		page_request_report(&heap->pages, request);
+		request->traits = heap_is_aided(heap) ? KSPAN_TRAIT_ZAP : 0;
 		heap->requests += first_try;
-		reclaim_watch(heap);
-		demand_notice(heap);
+		ageing_start(donor_of(heap));
+		demand_notice(donor_of(heap));
 		heap_unlock(heap);
 
 		if (err == -EAGAIN)
-			refusal = heap_restock(heap, GFP_KERNEL, 1);
+			refusal = heap_restock(heap);
 		else if (err == -EOTHERUSER)
 			refusal = heap_change_user(heap);
 		else
@@ -166,16 +163,24 @@ static int serve(struct heap *heap, struct kspan_request *request, u64 *runs,
 	}
 }
 
-/* Must come before reclaim_watch(), or the worker could undo only that. */
-static void promise_to_watch(struct heap *heap)
+/*
+ * An owner that is to drop its own pages must hear so before it sleeps. If the
+ * mappings are busy now, the next put or drop finds out.
+ */
+static void look_for_obstacle(struct heap *heap, const u64 *runs,
+			      unsigned int count)
 {
-	struct kspan_mailbox __user *mailbox =
-		u64_to_user_ptr((u64)READ_ONCE(heap->mailbox));
-	u64 magic;
+	unsigned long obstacle = READ_ONCE(heap->obstacle);
 
-	if (CAN_ZAP && mailbox && !get_user(magic, &mailbox->magic) &&
-	    magic == KSPAN_MAILBOX_MAGIC)
-		put_user(1, &mailbox->watched);
+	if (!CAN_ZAP || !mmap_read_trylock(heap->mm))
+		return;
+	if (obstacle)
+		obstacle = zap_obstacle(heap->mm, obstacle, obstacle + 1);
+	for (unsigned int i = 0; i < count && !obstacle; i++)
+		obstacle = zap_obstacle(heap->mm, run_start(runs[i]),
+					run_limit(runs[i]));
+	WRITE_ONCE(heap->obstacle, obstacle);
+	mmap_read_unlock(heap->mm);
 }
 
 /* Reads the runs of a put, or makes sure that others can be written. */
@@ -199,7 +204,7 @@ static int prepare_runs(const struct kspan_request *request, u64 *runs)
 	return err;
 }
 
-static int write_user(void __user *to, const void *from, size_t size)
+int write_user(void __user *to, const void *from, size_t size)
 {
 	if (!user_write_access_begin(to, size))
 		return -EFAULT;
@@ -211,59 +216,34 @@ fault:
 	return -EFAULT;
 }
 
-static int write_reply(struct kspan_request __user *user,
-		       const struct kspan_request *request)
+static int serve_with(struct heap *heap, struct kspan_request *request,
+		      u64 *runs)
 {
-	return write_user((void __user *)user + REPLY_OFFSET,
-			  (const void *)request + REPLY_OFFSET, REPLY_SIZE);
-}
-
-static int serve_and_reply(struct heap *heap, struct kspan_request *request,
-			   u64 *runs, struct kspan_request __user *user)
-{
-	int err;
+	int err = prepare_runs(request, runs);
 
 	event_add(EVENT_REQUEST, 1);
-	WRITE_ONCE(heap->active_at, jiffies);
-	promise_to_watch(heap);
-	err = prepare_runs(request, runs) ?:
-	      lru_follow(heap, current->mm, GFP_KERNEL);
+	lru_follow(donor_of(heap), heap->mm, GFP_KERNEL | __GFP_RETRY_MAYFAIL);
+	if (!err && request->command == KSPAN_PUT)
+		look_for_obstacle(heap, runs, request->count);
 	err = serve(heap, request, runs, err);
 	if (err == -EDQUOT || err == -E2BIG)
 		event_add(EVENT_OVER_LIMIT, 1);
 
-	if (request->command != KSPAN_PUT && request->done) {
-		if (write_user(u64_to_user_ptr(request->runs), runs,
-			       request->done * sizeof(*runs)))
-			return -EFAULT;
-		if (kspan_run_state(runs[0]) == KSPAN_CLEAN)
-			demand_help(heap, kspan_run_pages(runs[0]));
-	}
-	return write_reply(user, request) ?: err;
+	if (request->command == KSPAN_PUT || !request->done)
+		return err;
+	return write_user(u64_to_user_ptr(request->runs), runs,
+			  request->done * sizeof(*runs)) ?: err;
 }
 
-int request_serve(struct heap *heap, struct kspan_request __user *user)
+int request_serve(struct heap *heap, struct kspan_request *request)
 {
-	struct kspan_request request = { .traits = TRAITS };
 	u64 short_batch[SHORT_BATCH] = {}, *runs = short_batch;
 	int err;
 
-	/* Fail now, not once pages have changed hands. */
-	if (copy_from_user(&request, user, REPLY_OFFSET) ||
-	    fault_in_writeable((void __user *)user + REPLY_OFFSET, REPLY_SIZE))
-		return -EFAULT;
-
-	if (request.count > SHORT_BATCH)
+	if (request->count > SHORT_BATCH)
 		runs = kmalloc(sizeof(u64[KSPAN_BATCH_MAX]), GFP_KERNEL);
-	err = serve_and_reply(heap, &request, runs, user);
+	err = serve_with(heap, request, runs);
 	if (runs != short_batch)
 		kfree(runs);
 	return err;
-}
-
-int request_refuse(struct kspan_request __user *user, int err)
-{
-	struct kspan_request request = { .traits = TRAITS };
-
-	return write_reply(user, &request) ?: err;
 }

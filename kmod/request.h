@@ -5,10 +5,17 @@
 
 #include "kmod/heap.h"
 
-/* @heap is the caller's own. Fails with -ENODEV if it has died meanwhile. */
-int request_serve(struct heap *heap, struct kspan_request __user *user);
+/* The fields from here on are the reply. */
+#define REPLY_OFFSET	offsetof(struct kspan_request, done)
+#define REPLY_SIZE	(sizeof(struct kspan_request) - REPLY_OFFSET)
 
-/* Replies to a caller that could not be given a heap. */
-int request_refuse(struct kspan_request __user *user, int err);
+/*
+ * @heap is the caller's own, and the reply in @request starts as zero. Fails
+ * with -ENODEV if the heap has died meanwhile.
+ */
+int request_serve(struct heap *heap, struct kspan_request *request);
+
+/* A copy_to_user() that fault injection spares, for a reply must arrive. */
+int write_user(void __user *to, const void *from, size_t size);
 
 #endif /* KSPAN_REQUEST_H */

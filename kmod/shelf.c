@@ -1,22 +1,29 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "kmod/compat.h"
 #include "kmod/events.h"
 #include "kmod/shelf.h"
 #include "kmod/trace.h"
 
-/* Whether @result is no error. Notes an error that may pass. */
-static bool reached(struct visit *visit, long result)
+/* The first shelf from @shard on that has a run, or NULL. */
+static struct kspan_shelf *next_shelf(const struct heap *heap,
+				      unsigned int *shard)
 {
-	if (result == -EAGAIN)
-		visit->unfinished = true;
-	return !IS_ERR_VALUE(result);
+	unsigned int shards = CAN_ZAP ? mailbox_shards(heap->mailbox) : 0;
+
+	lockdep_assert_held(&heap->lock);
+	for (; *shard < shards; ++*shard) {
+		struct kspan_shelf *shelf = mailbox_shelf(heap->mailbox, *shard);
+
+		if (shelf && memchr_inv(shelf, 0, sizeof(*shelf)))
+			return shelf;
+	}
+	return NULL;
 }
 
-/* munmap() closes a doorbell with the mmap lock held only for reading. */
-static bool still_has_mailbox(const struct visit *visit)
+bool shelf_has_runs(const struct heap *heap)
 {
-	lockdep_assert_held(&visit->heap->lock);
-	return visit->mailbox.address == visit->heap->mailbox;
+	unsigned int shard = 0;
+
+	return next_shelf(heap, &shard);
 }
 
 static void put_if_valid(struct heap *heap, u64 run)
@@ -32,79 +39,46 @@ static void put_if_valid(struct heap *heap, u64 run)
 	trace_kspan_put(heap->mm, run, kspan_run_state(run));
 }
 
-/* Only reads, so that a page which a fork has shared may stay shared. */
-static bool has_runs(struct visit *visit, unsigned int shard)
+/* Stops when the stock runs out, for a run that is taken must not be lost. */
+static unsigned int take_runs(struct heap *heap, struct kspan_shelf *shelf,
+			      unsigned int slot)
 {
-	struct kspan_shelf *shelf;
-	struct page *page;
-	bool found;
-
-	shelf = mailbox_map_shelf(&visit->mailbox, shard, false, &page);
-	if (!reached(visit, PTR_ERR(shelf)))
-		return false;
-	found = memchr_inv(shelf, 0, sizeof(*shelf));
-	mailbox_unmap(shelf, page);
-	return found;
-}
-
-static void take_runs(struct visit *visit, unsigned int shard)
-{
-	struct heap *heap = visit->heap;
-	struct kspan_shelf *shelf;
-	struct page *page;
-
-	shelf = mailbox_map_shelf(&visit->mailbox, shard, true, &page);
-	if (!reached(visit, PTR_ERR(shelf)))
-		return;
-
-	for (int i = 0; i < KSPAN_SHELF_SLOTS; i++) {
-		if (!READ_ONCE(shelf->slots[i]))
+	for (; slot < KSPAN_SHELF_SLOTS; slot++) {
+		if (!READ_ONCE(shelf->slots[slot]))
 			continue;
-		/* Stock first: a run that has been taken must not be lost. */
-		if (!visit_lock_stocked(visit))
+		if (!page_cache_stocked(&heap->pages.cache))
 			break;
-		if (still_has_mailbox(visit))
-			put_if_valid(heap, xchg(&shelf->slots[i], 0));
-		heap->claims.shelved_dirty = 0;
-		heap->claims.shelved_clean = 0;
-		heap_unlock(heap);
+		put_if_valid(heap, xchg(&shelf->slots[slot], 0));
 	}
-	mailbox_unmap(shelf, page);
+	return slot;
 }
 
-bool shelf_collect(struct visit *visit)
+void shelf_collect(struct heap *heap)
 {
-	int shards = CAN_ZAP ? mailbox_shards(&visit->mailbox) : 0;
-	bool found = false;
+	unsigned int shard = 0, slot = 0;
+	bool more = CAN_ZAP;
 
-	if (!reached(visit, shards))
-		return false;
+	while (more && heap_lock_stocked(heap)) {
+		unsigned int resumed = shard;
+		struct kspan_shelf *shelf = next_shelf(heap, &shard);
 
-	for (int shard = 0; shard < shards; shard++) {
-		if (has_runs(visit, shard)) {
-			take_runs(visit, shard);
-			found = true;
+		more = shelf;
+		if (more) {
+			slot = take_runs(heap, shelf, shard == resumed ? slot : 0);
+			shard += slot / KSPAN_SHELF_SLOTS;
+			slot %= KSPAN_SHELF_SLOTS;
 		}
+		heap_unlock(heap);
+		cond_resched();
 	}
-	return found;
 }
 
-void shelf_set_watched(struct visit *visit, bool watched)
+void shelf_set_watched(struct heap *heap, bool watched)
 {
-	struct kspan_mailbox *head;
-	struct page *page;
+	struct kspan_mailbox *head = mailbox_head(heap->mailbox);
 
-	if (!CAN_ZAP || !reached(visit, mailbox_shards(&visit->mailbox)))
-		return;
-	head = mailbox_map(&visit->mailbox, 0, true, &page);
-	if (!reached(visit, PTR_ERR(head)))
-		return;
-
-	mutex_lock(&visit->heap->lock);
-	if (still_has_mailbox(visit)) {
-		/* The owner fills a slot, then reads this; we the reverse. */
+	lockdep_assert_held(&heap->lock);
+	/* The owner fills a slot, then reads this; we do the reverse. */
+	if (head && READ_ONCE(head->watched) != watched)
 		smp_store_mb(head->watched, watched);
-	}
-	mutex_unlock(&visit->heap->lock);
-	mailbox_unmap(head, page);
 }

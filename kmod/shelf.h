@@ -3,12 +3,21 @@
 #ifndef KSPAN_SHELF_H
 #define KSPAN_SHELF_H
 
-#include "kmod/visit.h"
+#include "kmod/heap.h"
 
-/* Moves shelved runs to the page cache. Returns whether there were any. */
-bool shelf_collect(struct visit *visit);
+/* Moves the unlocked heap's shelved runs to its page cache, as stock allows. */
+void shelf_collect(struct heap *heap);
+
+/* The rest need the heap locked. */
+bool shelf_has_runs(const struct heap *heap);
 
 /* Sets or clears the owner's flag, which says that the module will look. */
-void shelf_set_watched(struct visit *visit, bool watched);
+void shelf_set_watched(struct heap *heap, bool watched);
+
+/* Whether the shelves are the module's to empty. */
+static inline bool shelf_is_collected(const struct heap *heap)
+{
+	return CAN_ZAP && mailbox_head(heap->mailbox);
+}
 
 #endif /* KSPAN_SHELF_H */

@@ -1,15 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * An object is one of our pages. Nothing here waits for I/O or for a lock whose
- * holder allocates, so it serves reclaim of every kind.
+ * An object is one of our pages. The heap's worker does the dropping, and waits
+ * for neither I/O nor memory, so this serves reclaim of every kind.
  */
-#include "kmod/compat.h"
 #include "kmod/drop.h"
 #include "kmod/lru.h"
 #include "kmod/params.h"
-#include "kmod/reclaim.h"
 #include "kmod/shelf.h"
 #include "kmod/shrinker.h"
+#include "kmod/worker.h"
 
 /* Heaps looked at for one count, and for one scan. Scans go round the list. */
 #define COUNT_HEAPS	32UL
@@ -17,16 +16,21 @@
 
 static struct shrinker *shrinker;
 
-/* Any held page of a watched heap may be on its shelf: only a visit tells. */
+static struct donor *donor_at(struct list_head *item)
+{
+	return container_of(item, struct lru_token, item)->donor;
+}
+
+/* Any held page of an active heap may be on its shelves. */
 static LRU_WALKER(add_estimate, item, total)
 {
-	struct heap *heap = container_of(item, struct lru_token, item)->heap;
-	bool shelving = CAN_ZAP && !list_empty(&heap->watch);
-	/* No mutex can be had here, and an estimate needs none. */
+	struct heap *heap = &donor_at(item)->heap;
+	bool shelving = CAN_ZAP && donor_is_active(donor_at(item));
+	/* The heap's lock nests outside, and an estimate needs none. */
 	unsigned long pages = data_race(page_cache_dirty(&heap->pages.cache) +
 					(shelving ? heap_held(heap) : 0));
 
-	*(unsigned long *)total += min(pages, heap_resident(heap));
+	*(unsigned long *)total += min(pages, heap_resident_at_most(heap));
 	return LRU_SKIP;
 }
 
@@ -50,39 +54,36 @@ static unsigned long count_pages(struct shrinker *unused,
 
 static LRU_WALKER(pick_heap, item, picked)
 {
-	struct heap *heap = container_of(item, struct lru_token, item)->heap;
-
-	*(struct heap **)picked = heap_get(heap);
+	*(struct heap **)picked = heap_get(&donor_at(item)->heap);
 	return LRU_ROTATE;
 }
 
+/* Memory that the worker is freeing is worth waiting for too. */
+static bool may_give(struct donor *donor)
+{
+	struct heap *heap = &donor->heap;
+	bool may;
+
+	spin_lock(&heap->lock);
+	may = donor->worker.started != donor->worker.finished ||
+	      page_cache_dirty(&heap->pages.cache) || drop_backlog(donor) ||
+	      shelf_has_runs(heap);
+	if (!may)
+		lru_review(donor);
+	spin_unlock(&heap->lock);
+	return may;
+}
+
+/* Pages that were dirty only by claim are no progress. */
 static unsigned long shrink_heap(struct heap *heap, unsigned long pages)
 {
-	unsigned long resident = heap_resident(heap);
-	struct visit visit;
+	unsigned long resident;
 
-	if (visit_begin(&visit, heap, VISITOR_GENTLE))
+	if (!may_give(donor_of(heap)))
 		return 0;
-	shelf_collect(&visit);
-
-	mutex_lock(&heap->lock);
-	page_age_condemn(&heap->pages.age, &heap->pages.cache, pages,
-			 DROP_PRESSURE);
-	mutex_unlock(&heap->lock);
-	pages = drop_due(&visit);
-
-	mutex_lock(&heap->lock);
-	lru_review(heap);
-	mutex_unlock(&heap->lock);
-
-	reclaim_hand_over(heap);
-	/* After a fork it takes a fault to reach the shelf. */
-	if (visit.unfinished || visit.cut_short)
-		reclaim_hurry(heap);
-	visit_end(&visit);
-
-	/* Pages that were dirty only by claim are no progress. */
-	return min(pages, resident - min(resident, heap_resident(heap)));
+	resident = heap_resident(heap);
+	worker_press(donor_of(heap), pages);
+	return resident - min(resident, heap_resident(heap));
 }
 
 static unsigned long scan_pages(struct shrinker *unused,

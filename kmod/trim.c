@@ -2,11 +2,10 @@
 #include <linux/sched/signal.h>
 #include <linux/uaccess.h>
 
-#include "kmod/drop.h"
 #include "kmod/process.h"
-#include "kmod/reclaim.h"
 #include "kmod/shelf.h"
 #include "kmod/trim.h"
+#include "kmod/worker.h"
 
 /* Signal 0 asks both the credentials and the security modules. */
 static int may_signal(struct pid *pid)
@@ -18,29 +17,21 @@ static int may_signal(struct pid *pid)
 
 static void trim_heap(struct heap *heap, struct kspan_trim *trim)
 {
-	unsigned long left = ULONG_MAX, was_left;
-	struct visit visit;
+	struct page_heap *pages = &heap->pages;
+	u64 dropped;
 
-	/* Each visit is short, so that the owner gets its mmap lock between. */
-	do {
-		if (visit_begin(&visit, heap, VISITOR_TRIM))
-			break;
-		if (left == ULONG_MAX) {
-			shelf_collect(&visit);
-			mutex_lock(&heap->lock);
-			page_age_condemn(&heap->pages.age, &heap->pages.cache,
-					 ULONG_MAX, DROP_TRIM);
-			mutex_unlock(&heap->lock);
-		}
-		trim->dropped += pages_to_bytes(drop_due(&visit));
-		visit_end(&visit);
+	shelf_collect(heap);
+	heap_lock(heap);
+	page_age_condemn(&pages->age, &pages->cache, ULONG_MAX, DROP_TRIM);
+	dropped = heap->dropped;
+	heap_unlock(heap);
 
-		was_left = left;
-		left = drop_backlog(heap);
-	} while (left && left < was_left && !fatal_signal_pending(current));
+	worker_drain(donor_of(heap));
 
-	reclaim_hand_over(heap);
-	trim->due += pages_to_bytes(heap_peek_due(heap));
+	heap_lock(heap);
+	trim->dropped += heap->dropped - dropped;
+	trim->due += pages_to_bytes(pages->age.due);
+	heap_unlock(heap);
 }
 
 static int trim_one(struct kspan_trim *trim)

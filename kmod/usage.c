@@ -1,6 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "kmod/usage.h"
-#include "kmod/visit.h"
+
+/* What the owner shows in its mailbox, in bytes. */
+struct claims {
+	u64 shelved_dirty;
+	u64 shelved_clean;
+	u64 cached;
+	u64 metadata;
+	u64 limit;
+};
 
 /* Takes as much of @bytes as @room has. */
 static u64 take(u64 *room, u64 bytes)
@@ -28,17 +36,9 @@ struct class_usage usage_of_class(const struct ledger_copy *copy,
 	return (struct class_usage){ .live = live, .cached = spans - live };
 }
 
-static void add_shelf(const struct remote_mailbox *mailbox, unsigned int shard,
-		      struct heap_claims *claims)
+static void add_shelf(const struct kspan_shelf *shelf, struct claims *claims)
 {
-	struct kspan_shelf *shelf;
-	struct page *page;
-
-	shelf = mailbox_map_shelf(mailbox, shard, false, &page);
-	if (IS_ERR(shelf))
-		return;
-
-	for (int i = 0; i < KSPAN_SHELF_SLOTS; i++) {
+	for (int i = 0; shelf && i < KSPAN_SHELF_SLOTS; i++) {
 		u64 run = READ_ONCE(shelf->slots[i]);
 		u64 bytes = pages_to_bytes(kspan_run_pages(run));
 
@@ -47,20 +47,15 @@ static void add_shelf(const struct remote_mailbox *mailbox, unsigned int shard,
 		else
 			claims->shelved_dirty += bytes;
 	}
-	mailbox_unmap(shelf, page);
 }
 
-/* Pages that are not resident have most likely never been written. */
-static int read_claims(const struct remote_mailbox *mailbox,
-		       struct ledger_copy *copy, struct heap_claims *claims)
+static void read_claims(const struct mailbox *mailbox, struct ledger_copy *copy,
+			struct claims *claims)
 {
 	struct kspan_ledger *ledger = &copy->ledger;
 	u64 room = pages_to_bytes(KSPAN_PAGE_LIMIT);
 
 	copy->shards = mailbox_shards(mailbox);
-	if (copy->shards < 0)
-		return copy->shards;
-
 	mailbox_read(mailbox, offsetof(struct kspan_mailbox, ledger), ledger,
 		     offsetof(struct kspan_ledger, tally) +
 		     copy->shards * sizeof(ledger->tally[0]));
@@ -69,14 +64,13 @@ static int read_claims(const struct remote_mailbox *mailbox,
 	for (int class = 0; class < KSPAN_LEDGER_CLASSES; class++)
 		claims->cached += usage_of_class(copy, class, &room).cached;
 	for (int shard = 0; shard < copy->shards; shard++)
-		add_shelf(mailbox, shard, claims);
-	return 0;
+		add_shelf(mailbox_shelf(mailbox, shard), claims);
 }
 
-static void add_up(const struct heap *heap, u64 *bytes)
+static void add_up(const struct heap *heap, const struct claims *claims,
+		   u64 *bytes)
 {
 	const struct page_cache *cache = &heap->pages.cache;
-	const struct heap_claims *claims = &heap->claims;
 	u64 room = pages_to_bytes(heap_held(heap));
 
 	bytes[USAGE_MAPPED] = pages_to_bytes(heap->arenas.pages);
@@ -92,29 +86,26 @@ static void add_up(const struct heap *heap, u64 *bytes)
 	bytes[USAGE_METADATA] = min_t(u64, claims->metadata,
 				      READ_ONCE(heap->mm->data_vm) * PAGE_SIZE);
 	bytes[USAGE_KERNEL] = heap->charge.kmem;
-	bytes[USAGE_ANON] = get_mm_counter(heap->mm, MM_ANONPAGES) * PAGE_SIZE;
-	bytes[USAGE_RSS] = get_mm_rss(heap->mm) * PAGE_SIZE;
+	bytes[USAGE_ANON] = mm_counter_exact(heap->mm, MM_ANONPAGES) * PAGE_SIZE;
+	bytes[USAGE_RSS] = bytes[USAGE_ANON] +
+			   (mm_counter_exact(heap->mm, MM_FILEPAGES) +
+			    mm_counter_exact(heap->mm, MM_SHMEMPAGES)) * PAGE_SIZE;
 }
 
 bool usage_read(struct heap *heap, struct ledger_copy *copy,
 		struct usage *usage)
 {
-	struct heap_claims claims = {};
-	struct visit visit;
-	int err = visit_begin(&visit, heap, VISITOR_GENTLE);
+	struct claims claims = {};
+	bool has_ledger;
 
-	if (!err) {
-		err = read_claims(&visit.mailbox, copy, &claims);
-		visit_end(&visit);
-	}
-
-	mutex_lock(&heap->lock);
-	if (err != -EAGAIN)
-		heap->claims = claims;
-	add_up(heap, usage->bytes);
-	usage->limit = heap->claims.limit;
+	heap_lock(heap);
+	has_ledger = mailbox_head(heap->mailbox);
+	if (has_ledger)
+		read_claims(heap->mailbox, copy, &claims);
+	add_up(heap, &claims, usage->bytes);
+	usage->limit = claims.limit;
 	usage->requests = heap->requests;
 	usage->dropped = heap->dropped;
 	heap_unlock(heap);
-	return !err;
+	return has_ledger;
 }

@@ -38,10 +38,7 @@ struct ledger_copy {
 	struct kspan_ledger ledger;
 };
 
-/*
- * Never waits for the owner. Returns whether it could fill @copy; if not,
- * @usage rests on the last claims that were seen.
- */
+/* Returns whether the heap has a ledger, with which it has filled @copy. */
 bool usage_read(struct heap *heap, struct ledger_copy *copy,
 		struct usage *usage);
 

@@ -5,11 +5,15 @@
 
 #include <linux/mm_types.h>
 
-/* Whether @vma is private, anonymous and writable, with nobody watching. */
-bool vma_is_ordinary(struct vm_area_struct *vma);
-
-/* Whether it is also not locked. */
+/* Whether @vma is private, anonymous, writable, unlocked and no obstacle. */
 bool vma_is_droppable(struct vm_area_struct *vma);
+
+/*
+ * An address in the range that is the owner's to drop, or zero. Its madvise()
+ * tells a userfaultfd, and knows what seals and protection keys allow.
+ */
+unsigned long zap_obstacle(struct mm_struct *mm, unsigned long start,
+			   unsigned long end);
 
 enum zap_result {
 	ZAP_REFUSED,	/* some of the range may be as it was */

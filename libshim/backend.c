@@ -2,6 +2,7 @@
 #include "backend.h"
 #include "device.h"
 #include "embedded.h"
+#include "mailbox.h"
 #include "os.h"
 
 /* Tries at a request for which the kernel is out of memory. */
@@ -19,6 +20,8 @@ void backend_init(enum kspan_backend wanted)
 	if (wanted != KSPAN_BACKEND_EMBEDDED &&
 	    device_attach(wanted == KSPAN_BACKEND_IOCTL))
 		backend.kind = wanted;
+	else
+		mailbox_use_own();
 }
 
 static int ask_module_once(struct kspan_request *request)

@@ -31,6 +31,7 @@ struct backend_state {
 extern struct backend_state backend;
 #pragma GCC visibility pop
 
+/* Must come before any use of the mailbox. */
 void backend_init(enum kspan_backend wanted);
 
 /* Goes on with the embedded page cache, for good. */

@@ -6,8 +6,14 @@
 #include "os.h"
 #include "size_class.h"
 
-static void *doorbell;
 static long ioctl_fd = -1;
+
+/* Far below the arenas, which lie near this library, so that it forks first. */
+static long map_doorbell(long fd)
+{
+	return os_call(SYS_mmap, (unsigned long)&ioctl_fd / 2, sizeof(*mailbox),
+		       PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+}
 
 bool device_attach(bool for_ioctl)
 {
@@ -17,21 +23,19 @@ bool device_attach(bool for_ioctl)
 
 	if (fd < 0)
 		return false;
+	addr = map_doorbell(fd);
+	if (addr >= 0 && for_ioctl)
+		ioctl_fd = os_call(SYS_fcntl, fd, F_DUPFD_CLOEXEC,
+				   FIRST_OWN_FD);
+	os_call(SYS_close, fd);
+	if (addr < 0)
+		return false;
 
+	mailbox = (void *)addr;
 	mailbox->magic = KSPAN_MAILBOX_MAGIC;
 	for_each_class(class)
 		mailbox->ledger.block_size[class] = size_class_bytes(class);
-
-	addr = os_call(SYS_mmap, 0, os_page_size(), PROT_NONE, MAP_PRIVATE, fd,
-		       (long)mailbox);
-	if (addr >= 0) {
-		doorbell = (void *)addr;
-		if (for_ioctl)
-			ioctl_fd = os_call(SYS_fcntl, fd, F_DUPFD_CLOEXEC,
-					   FIRST_OWN_FD);
-	}
-	os_call(SYS_close, fd);
-	return doorbell;
+	return true;
 }
 
 /* The doorbell stays, so that the module still drops the pages it has. */
@@ -44,7 +48,7 @@ int device_ring(struct kspan_request *request)
 {
 	mailbox->request = *request;
 	mailbox->asked++;
-	os_advise(doorbell, 1, MADV_WILLNEED);
+	os_advise(mailbox, 1, MADV_WILLNEED);
 	if (mailbox->answered != mailbox->asked)
 		return -ENOANSWER;
 

@@ -9,7 +9,7 @@
 /* What a request returns if the module never saw it, or never replied. */
 #define ENOANSWER ENOTCONN
 
-/* Maps the doorbell, and keeps a descriptor only if @for_ioctl. */
+/* Maps the mailbox, and keeps a descriptor only if @for_ioctl. */
 bool device_attach(bool for_ioctl);
 
 /* Tells the module to leave the shelf alone from now on. */

@@ -26,10 +26,9 @@ static __thread bool in_oom_handler;
 /* A thread is made by a call that allocates, so only one can be here. */
 static noinline void start(void)
 {
-	mailbox_init();
+	backend_init(settings()->backend);
 	mailbox->shards = 1;
 	mailbox->ledger.limit = settings()->limit;
-	backend_init(settings()->backend);
 	huge_init();
 	threads_init(settings()->check);
 }

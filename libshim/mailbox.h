@@ -22,7 +22,7 @@ static inline unsigned int shards_in_use(void)
 	return READ_ONCE(mailbox->shards);
 }
 
-/* Must come before any use of @mailbox. */
-void mailbox_init(void);
+/* For a process that has none from the module. */
+void mailbox_use_own(void);
 
 #endif /* LIBSHIM_MAILBOX_H */

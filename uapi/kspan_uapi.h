@@ -104,7 +104,11 @@ enum kspan_command {
 #define KSPAN_F_TRIM		(1U << 2)	/* for KSPAN_RELEASE */
 #define KSPAN_F_JOIN		(1U << 3)	/* for KSPAN_GET */
 
-/* The module drops pages itself, and so collects from the shelf. */
+/*
+ * The module drops this heap's pages itself. Any reply may change that: it does
+ * not while the process has pinned memory, or free pages that are sealed or
+ * under a userfaultfd or a protection key.
+ */
 #define KSPAN_TRAIT_ZAP		(1U << 0)
 
 #define KSPAN_BATCH_MAX		128
@@ -229,7 +233,7 @@ struct kspan_ledger {
 		__attribute__((aligned(64)));
 };
 
-#define KSPAN_MAILBOX_MAGIC	0x316e6170736bULL	/* "kspan1" */
+#define KSPAN_MAILBOX_MAGIC	0x326e6170736bULL	/* "kspan2" */
 
 /**
  * struct kspan_mailbox - the second entry, which needs no descriptor
@@ -247,11 +251,15 @@ struct kspan_ledger {
  * @ledger: Read whenever /proc is.
  * @shelves: By shard. The module leaves them alone once @magic is cleared.
  *
- * Place the mailbox page-aligned in private anonymous memory, and map one page
- * of the device PROT_NONE and MAP_PRIVATE with the mailbox's address as the
- * offset. That mapping is the doorbell; the descriptor may now be closed. mmap
- * fails with EINVAL for any other form, with EBUSY if the heap has another
- * mailbox, and with ENOMEM or E2BIG as a request does.
+ * Map the device MAP_SHARED, readable and writable, from offset zero and at the
+ * length of this structure, and set @magic. That mapping is the doorbell; the
+ * descriptor may now be closed. mmap fails with EINVAL for any other form, with
+ * EBUSY if the heap has a doorbell, and with ENOMEM or E2BIG as a request does.
+ *
+ * fork() gives the child a copy, not a share, after the module has collected
+ * from the shelves. It copies mappings from the lowest up, so place this one
+ * below the arenas: the child's free pages can then be dropped even while the
+ * fork is short of memory.
  *
  * To ring, fill in @request, raise @asked, and call madvise(doorbell, 1,
  * MADV_WILLNEED). The module serves each value of @asked at most once, so a

@@ -17,8 +17,7 @@
 enum entry { BY_IOCTL, BY_DOORBELL };
 
 struct client {
-	int fd;			/* closed, if there is a doorbell */
-	void *doorbell;
+	int fd;			/* closed, if there is a mailbox */
 	struct kspan_mailbox *mailbox;
 	__u64 base;		/* the arena's first page, at a block's start */
 	struct kspan_request reply;
@@ -47,16 +46,23 @@ static inline int open_device(void)
 	return fd;
 }
 
-static inline void *map_doorbell(int fd, const void *mailbox)
+static inline struct kspan_mailbox *map_doorbell(int fd, void *at)
 {
-	return mmap(NULL, cpu_page_size(), PROT_NONE, MAP_PRIVATE, fd,
-		    (off_t)mailbox);
+	struct kspan_mailbox *mailbox;
+
+	mailbox = mmap(at, sizeof(*mailbox), PROT_READ | PROT_WRITE,
+		       MAP_SHARED | (at ? MAP_FIXED : 0), fd, 0);
+	if (mailbox == MAP_FAILED)
+		return NULL;
+	mailbox->magic = KSPAN_MAILBOX_MAGIC;
+	mailbox->shards = 1;
+	return mailbox;
 }
 
-static inline int ring(void *doorbell, struct kspan_mailbox *mailbox)
+static inline int ring(struct kspan_mailbox *mailbox)
 {
 	mailbox->asked++;
-	madvise(doorbell, 1, MADV_WILLNEED);
+	madvise(mailbox, 1, MADV_WILLNEED);
 	return mailbox->answered == mailbox->asked ? (int)mailbox->error :
 						     UNANSWERED;
 }
@@ -67,12 +73,12 @@ static inline int ask(struct client *client, struct kspan_request request)
 	int err;
 
 	client->reply = request;
-	if (!client->doorbell)
+	if (!client->mailbox)
 		return ioctl(client->fd, KSPAN_IOC_REQUEST, &client->reply) ?
 		       errno : 0;
 
 	client->mailbox->request = request;
-	err = ring(client->doorbell, client->mailbox);
+	err = ring(client->mailbox);
 	client->reply = client->mailbox->request;
 	return err;
 }
@@ -103,14 +109,11 @@ static inline void client_open(struct client *client, enum entry entry)
 
 	*client = (struct client){
 		.fd = open_device(),
-		.mailbox = map_anonymous(NULL, sizeof(*client->mailbox)),
 		.base = ((uintptr_t)memory / KSPAN_PAGE_SIZE + BLOCK) & -BLOCK,
 	};
-	client->mailbox->magic = KSPAN_MAILBOX_MAGIC;
-	client->mailbox->shards = 1;
 	if (entry == BY_DOORBELL) {
-		client->doorbell = map_doorbell(client->fd, client->mailbox);
-		CHECK(client->doorbell != MAP_FAILED);
+		client->mailbox = map_doorbell(client->fd, NULL);
+		CHECK(client->mailbox);
 		close(client->fd);
 	}
 }

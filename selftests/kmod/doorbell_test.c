@@ -17,40 +17,44 @@ FIXTURE_SETUP(bell)
 
 FIXTURE_TEARDOWN(bell) {}
 
-static int mmap_error(size_t pages, int protection, int flags, void *mailbox)
+#define SIZE		sizeof(struct kspan_mailbox)
+#define READ_WRITE	(PROT_READ | PROT_WRITE)
+
+static int mmap_error(size_t size, int protection, int flags, off_t offset)
 {
-	return mmap(NULL, pages * cpu_page_size(), protection, flags,
-		    open_device(), (off_t)mailbox) == MAP_FAILED ? errno : 0;
+	return mmap(NULL, size, protection, flags, open_device(), offset) ==
+	       MAP_FAILED ? errno : 0;
 }
 
-TEST_F(bell, maps_in_one_form_only)
-{
-	void *box = client->mailbox;
-
-	EXPECT_EQ(EINVAL, mmap_error(2, PROT_NONE, MAP_PRIVATE, box));
-	EXPECT_EQ(EINVAL, mmap_error(1, PROT_READ, MAP_PRIVATE, box));
-	EXPECT_EQ(EINVAL, mmap_error(1, PROT_WRITE, MAP_PRIVATE, box));
-	EXPECT_EQ(EINVAL, mmap_error(1, PROT_NONE, MAP_SHARED, box));
-	EXPECT_EQ(EINVAL, mmap_error(1, PROT_NONE, MAP_PRIVATE, NULL));
-	EXPECT_EQ(EINVAL, mmap_error(1, PROT_NONE, MAP_PRIVATE,
-				     (void *)(1UL << 62)));
-	EXPECT_EQ(EBUSY, mmap_error(1, PROT_NONE, MAP_PRIVATE,
-				    address_of(client->base)));
-	EXPECT_EQ(0, mmap_error(1, PROT_NONE, MAP_PRIVATE, box));
-	EXPECT_EQ(0, PUT(client, RUN(0, 1)));
-}
-
-TEST_F(bell, can_be_moved_but_not_opened_up_or_stretched)
+TEST_F(bell, maps_in_one_form_and_once)
 {
 	size_t page = cpu_page_size();
-	void *to = map_anonymous(NULL, page);
 
-	EXPECT_EQ(-1, mprotect(client->doorbell, page, PROT_READ));
-	EXPECT_EQ(MAP_FAILED, mremap(client->doorbell, page, 2 * page,
+	EXPECT_EQ(EINVAL, mmap_error(SIZE + page, READ_WRITE, MAP_SHARED, 0));
+	EXPECT_EQ(EINVAL, mmap_error(SIZE - page, READ_WRITE, MAP_SHARED, 0));
+	EXPECT_EQ(EINVAL, mmap_error(SIZE, PROT_READ, MAP_SHARED, 0));
+	EXPECT_EQ(EINVAL, mmap_error(SIZE, READ_WRITE, MAP_PRIVATE, 0));
+	EXPECT_EQ(EINVAL, mmap_error(SIZE, READ_WRITE, MAP_SHARED, page));
+	EXPECT_EQ(EBUSY, mmap_error(SIZE, READ_WRITE, MAP_SHARED, 0));
+	EXPECT_EQ(0, PUT(client, RUN(0, 1)));
+
+	ASSERT_EQ(0, munmap(client->mailbox, SIZE));
+	EXPECT_EQ(0, mmap_error(SIZE, READ_WRITE, MAP_SHARED, 0));
+}
+
+TEST_F(bell, can_be_moved_but_not_cut_or_stretched)
+{
+	size_t page = cpu_page_size();
+	void *to = map_anonymous(NULL, SIZE);
+
+	EXPECT_EQ(-1, munmap(client->mailbox, page));
+	EXPECT_EQ(-1, mprotect(client->mailbox, SIZE, PROT_EXEC));
+	EXPECT_EQ(MAP_FAILED, mremap(client->mailbox, SIZE, SIZE + page,
 				     MREMAP_MAYMOVE));
-	client->doorbell = mremap(client->doorbell, page, page,
-				MREMAP_MAYMOVE | MREMAP_FIXED, to);
-	ASSERT_EQ(to, client->doorbell);
+	EXPECT_EQ(MAP_FAILED, mremap(client->mailbox, 0, SIZE, MREMAP_MAYMOVE));
+	client->mailbox = mremap(client->mailbox, SIZE, SIZE,
+				 MREMAP_MAYMOVE | MREMAP_FIXED, to);
+	ASSERT_EQ(to, client->mailbox);
 	EXPECT_EQ(0, PUT(client, RUN(0, 1)));
 }
 
@@ -58,9 +62,9 @@ TEST_F(bell, a_stray_ring_does_nothing)
 {
 	ASSERT_EQ(0, PUT(client, RUN(0, 8)));
 	ASSERT_EQ(0, ASK_RUNS(client, KSPAN_GET, .pages = 1, .wanted = 1));
-	madvise(client->doorbell, 1, MADV_WILLNEED);
+	madvise(client->mailbox, 1, MADV_WILLNEED);
 	client->mailbox->answered = 0;
-	madvise(client->doorbell, 1, MADV_WILLNEED);
+	madvise(client->mailbox, 1, MADV_WILLNEED);
 	EXPECT_EQ(0, client->mailbox->answered);
 
 	ASSERT_EQ(0, ASK(client, KSPAN_QUERY));
@@ -72,12 +76,6 @@ TEST_F(bell, a_mailbox_that_is_wrong_gets_no_answer)
 	client->mailbox->magic++;
 	EXPECT_EQ(UNANSWERED, PUT(client, RUN(0, 8)));
 	client->mailbox->magic--;
-
-	client->mailbox->asked++;
-	ASSERT_EQ(0, mprotect(client->mailbox, cpu_page_size(), PROT_READ));
-	madvise(client->doorbell, 1, MADV_WILLNEED);
-	ASSERT_EQ(0, mprotect(client->mailbox, cpu_page_size(),
-			      PROT_READ | PROT_WRITE));
 	EXPECT_EQ(0, PUT(client, RUN(0, 8)));
 }
 
@@ -130,6 +128,35 @@ TEST_F(bell, shelves_are_left_alone_once_the_magic_is_cleared)
 	client->mailbox->shelves[0].slots[0] = RUN(0, BLOCK);
 	EXPECT_EQ(0, trim_self());
 	EXPECT_EQ(RUN(0, BLOCK), client->mailbox->shelves[0].slots[0]);
+}
+
+/* Each side has the run once: on its shelf, or in its page cache. */
+static void check_after_fork(bool collected)
+{
+	CHECK_OP(client->mailbox->ledger.metadata, ==, 7);
+	client->mailbox->ledger.metadata++;
+	CHECK_OP(__atomic_exchange_n(client->mailbox->shelves[0].slots, 0,
+				     __ATOMIC_SEQ_CST), ==,
+		 collected ? 0 : RUN(0, 8));
+	client->mailbox->magic = KSPAN_MAILBOX_MAGIC;
+	CHECK(has_free(collected ? 8 : 0));
+}
+
+TEST_F(bell, a_fork_collects_the_shelves_and_copies_the_rest)
+{
+	client->mailbox->ledger.metadata = 7;
+	client->mailbox->shelves[0].slots[0] = RUN(0, 8);
+	EXPECT_EQ(0, IN_CHILD(check_after_fork(module_zaps())));
+	check_after_fork(module_zaps());
+}
+
+TEST_F(bell, a_fork_copies_the_shelves_once_the_magic_is_cleared)
+{
+	client->mailbox->magic = 0;
+	client->mailbox->ledger.metadata = 7;
+	client->mailbox->shelves[0].slots[0] = RUN(0, 8);
+	EXPECT_EQ(0, IN_CHILD(check_after_fork(false)));
+	check_after_fork(false);
 }
 
 #define LOAD(word) __atomic_load_n(&(word), __ATOMIC_SEQ_CST)

@@ -74,8 +74,7 @@ static bool fail_a_request(enum entry entry, unsigned int nth)
 static bool fail_attaching(unsigned int nth)
 {
 	int fd = fail_nth_arm(nth), device = open(KSPAN_DEVICE, O_RDWR);
-	bool mapped = device >= 0 &&
-		      map_doorbell(device, (void *)GiB) != MAP_FAILED;
+	bool mapped = device >= 0 && map_doorbell(device, NULL);
 	int err = errno;
 	bool reached = fail_nth_disarm(fd);
 

@@ -21,9 +21,8 @@
 #define GUARDS_END	(WINDOW + 3 * GUARD_PAGES)
 #define READ_ONLY_GUARD	address_of(WINDOW)
 
-/* These lie in the rest, and so can be unmapped or dropped like any page. */
+/* This lies in the rest, and so can be unmapped or put like any page. */
 #define MAILBOX		((struct kspan_mailbox *)address_of(WINDOW + BLOCK))
-#define DOORBELL	address_of(WINDOW + BLOCK - 1)
 
 #define FUZZ_USER	NOBODY
 #define CANARY_USER	(NOBODY - 1)
@@ -91,7 +90,7 @@ static inline uint64_t pick_bad_pointer(struct fuzzer *fuzzer)
 /* A run of the window, from @least up. */
 __u64 pick_run(struct fuzzer *fuzzer, __u64 least);
 
-/* Maps the mailbox and the doorbell afresh. */
+/* Maps the mailbox afresh. */
 bool attach_afresh(struct fuzzer *fuzzer);
 
 void guards_create(void);

@@ -49,13 +49,10 @@ void guards_check(void)
 
 bool attach_afresh(struct fuzzer *fuzzer)
 {
-	if (mmap(MAILBOX, sizeof(*MAILBOX), READ_WRITE, MAP_PRIVATE |
-		 MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED)
+	if (!map_doorbell(fuzzer->fd, MAILBOX))
 		return false;
-	MAILBOX->magic = KSPAN_MAILBOX_MAGIC;
 	MAILBOX->shards = KSPAN_SHARDS;
-	return mmap(DOORBELL, 1, PROT_NONE, MAP_PRIVATE | MAP_FIXED, fuzzer->fd,
-		    (off_t)MAILBOX) != MAP_FAILED;
+	return true;
 }
 
 struct range {
@@ -72,7 +69,7 @@ static struct range pick_range(struct fuzzer *fuzzer)
 	};
 
 	if (one_in(fuzzer, 16))
-		return (struct range){ DOORBELL, cpu_page_size() };
+		return (struct range){ (char *)MAILBOX, sizeof(*MAILBOX) };
 	if (one_in(fuzzer, 4) && range.size > cpu_page_size())
 		range.size -= cpu_page_size();
 	return range;
@@ -95,13 +92,12 @@ FUZZ_ACTION(map_device, 6)
 	struct range range = pick_range(fuzzer);
 
 	if (!one_in(fuzzer, 4))
-		range.size = 1;
-	return map_over(range, one_in(fuzzer, 4) ? pick(fuzzer, 8) : PROT_NONE,
-			one_in(fuzzer, 4) ? MAP_SHARED : MAP_PRIVATE,
+		range.size = sizeof(*MAILBOX);
+	return map_over(range, one_in(fuzzer, 4) ? pick(fuzzer, 8) : READ_WRITE,
+			one_in(fuzzer, 4) ? MAP_PRIVATE : MAP_SHARED,
 			fuzzer->fd,
-			PICK(fuzzer, (uintptr_t)MAILBOX, (uintptr_t)MAILBOX,
-			     (uintptr_t)READ_ONLY_GUARD,
-			     pick_bad_pointer(fuzzer) & -cpu_page_size()));
+			PICK(fuzzer, 0, 0, 0,
+			     pick_number(fuzzer) & -cpu_page_size()));
 }
 
 FUZZ_ACTION(map_anonymous, 16)

@@ -71,7 +71,7 @@ static bool send_request(struct fuzzer *fuzzer, struct kspan_request *request)
 		spoil(fuzzer, request);
 	if (one_in(fuzzer, 2)) {
 		MAILBOX->request = *request;
-		err = ring(DOORBELL, MAILBOX);
+		err = ring(MAILBOX);
 		request->done = MAILBOX->request.done;
 		return !err;
 	}
@@ -255,9 +255,8 @@ FUZZ_ACTION(scribble, 20)
 FUZZ_ACTION(stray_ring, 10)
 {
 	if (one_in(fuzzer, 2))
-		return !madvise(DOORBELL, 1, MADV_WILLNEED);
-	return !posix_fadvise(fuzzer->fd, PICK(fuzzer, (uintptr_t)MAILBOX,
-					       pick_number(fuzzer)),
+		return !madvise(MAILBOX, 1, MADV_WILLNEED);
+	return !posix_fadvise(fuzzer->fd, PICK(fuzzer, 0, pick_number(fuzzer)),
 			      pick_number(fuzzer), pick(fuzzer, 6));
 }
 

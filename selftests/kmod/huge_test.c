@@ -153,12 +153,15 @@ TEST_F(huge, is_freed_after_the_shrinker_broke_it)
 	expect_to_be_freed(before);
 }
 
-/* There is no room for copies, so making room has the kernel split it. */
+/* There is no room for copies, so the kernel splits it once room is needed. */
 TEST_F(huge, is_freed_in_a_full_cgroup)
 {
+	char *more = map_anonymous(NULL, 512 * KiB);
+
 	put_all_but(BLOCK * 3 / 4);
 	cgroup_create(file_number(CGROUP "/memory.current") + 256 * KiB);
 	trim_self();
+	touch_pages(more, 512 * KiB, 'm');
 	EXPECT_FALSE(is_in_huge_page(huge + HUGE_BYTES * 3 / 4 - 1));
 	EXPECT_TRUE(all_bytes_are(huge, HUGE_BYTES * 3 / 4, 'h'));
 	EXPECT_EQ(0, file_field(CGROUP "/memory.events", "oom"));

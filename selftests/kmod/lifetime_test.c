@@ -21,8 +21,8 @@ TEST_F(heap, ends_with_its_last_doorbell_or_descriptor)
 	struct client other = { .fd = open_device() };
 
 	ASSERT_EQ(0, PUT(&other, RUN(0, BLOCK, DIRTY)));
-	if (client->doorbell)
-		munmap(client->doorbell, cpu_page_size());
+	if (client->mailbox)
+		munmap(client->mailbox, sizeof(*client->mailbox));
 	else
 		close(client->fd);
 	EXPECT_EQ(BLOCK, dirty_pages(&other));
@@ -37,7 +37,7 @@ TEST_F(heap, ends_with_its_last_doorbell_or_descriptor)
 
 static void check_inheritance(const struct snapshot *parent)
 {
-	if (!client->doorbell) {
+	if (!client->mailbox) {
 		CHECK_OP(dirty_pages(client), ==, 0);
 		CHECK_OP(PUT(client, RUN(0, 1, DIRTY)), ==, ENXIO);
 		return;
@@ -74,8 +74,9 @@ TEST_F(heap, any_fork_copies_it_with_the_doorbell)
 TEST_F(heap, a_child_that_has_no_doorbell_starts_empty)
 {
 	ASSERT_EQ(0, PUT(client, RUN(0, 4, DIRTY)));
-	if (client->doorbell)
-		ASSERT_EQ(0, madvise(client->doorbell, 1, MADV_DONTFORK));
+	if (client->mailbox)
+		ASSERT_EQ(0, madvise(client->mailbox, sizeof(*client->mailbox),
+				     MADV_DONTFORK));
 	EXPECT_EQ(0, IN_CHILD({
 		struct client own = { .fd = open_device() };
 
@@ -106,7 +107,7 @@ TEST_F(heap, threads_and_vfork_children_share_it)
 /* The descriptor outlives each of these children's address spaces. */
 static void use_own_heap(void)
 {
-	if (!client->doorbell)
+	if (!client->mailbox)
 		client_add_arena(client);
 	CHECK(!PUT(client, RUN(0, BLOCK, DIRTY), RUN(2 * BLOCK, 7, DIRTY)));
 	raise(SIGSTOP);
