@@ -92,8 +92,7 @@ static bool owner_is_busy(struct donor *donor)
 
 	rcu_read_lock();
 	owner = mm_owner(donor->heap.mm);
-	if (owner && READ_ONCE(owner->__state) == TASK_NEW) {
-		/* If its fork fails, its thread list is freed at once. */
+	if (owner && task_is_unborn(owner)) {
 		runnable = true;
 	} else if (owner) {
 		for_each_thread(owner, thread) {

@@ -12,7 +12,7 @@
 
 /**
  * struct drop_state - what one step of a drop leaves for the next
- * @cursor: The page where a drop without the mmap lock goes on.
+ * @cursor: The address where a drop without the mmap lock goes on.
  * @nr_broken: The length of @broken.
  * @broken: First pages of huge pages that are partly dropped, and to be freed.
  */
@@ -90,6 +90,12 @@ static inline struct donor *donor_of(struct heap *heap)
 static inline bool donor_is_active(const struct donor *donor)
 {
 	return !list_empty(&donor->active);
+}
+
+/* Whether @task's fork is under way, or has failed and is freeing its parts. */
+static inline bool task_is_unborn(struct task_struct *task)
+{
+	return READ_ONCE(task->__state) & (TASK_NEW | TASK_DEAD);
 }
 
 #endif /* KSPAN_DONOR_H */

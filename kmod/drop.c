@@ -1,9 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <linux/ktime.h>
+
 #include "kmod/drop.h"
 #include "kmod/events.h"
 #include "kmod/huge.h"
 #include "kmod/rmap.h"
 #include "kmod/zap.h"
+
+/* A call takes no further step after this. */
+#define SLICE_MS	3
 
 /* Resident pages dropped while the heap's users wait. */
 #define STEP_PAGES	(8 * KSPAN_BLOCK_PAGES)
@@ -137,8 +142,9 @@ static bool drop_step(struct donor *donor)
 	return true;
 }
 
-bool drop_due(struct donor *donor, ktime_t deadline)
+bool drop_due(struct donor *donor)
 {
+	ktime_t deadline = ktime_add_ms(ktime_get(), SLICE_MS);
 	struct mm_struct *mm = donor->heap.mm;
 
 	mmap_assert_locked(mm);
@@ -149,26 +155,23 @@ bool drop_due(struct donor *donor, ktime_t deadline)
 	return false;
 }
 
-/*
- * Zaps the next unclean pages, up to the end of a huge page, and moves the
- * cursor past them. Returns false when that starts again from the bottom.
- */
+/* Returns false when the cursor starts again from the bottom. */
 static bool zap_at_cursor(struct donor *donor)
 {
-	unsigned long *cursor = &donor->drop.cursor, first;
+	unsigned long *cursor = &donor->drop.cursor;
 	struct heap *heap = &donor->heap;
 	struct free_span *span;
 
 	heap_lock(heap);
-	span = heap->dead ? NULL : page_cache_next(&heap->pages.cache, *cursor);
+	span = heap->dead ? NULL : page_cache_next(&heap->pages.cache,
+						   bytes_to_pages(*cursor));
 	if (!span || span->state == KSPAN_CLEAN) {
-		*cursor = span ? span->end : 0;
+		*cursor = span ? pages_to_bytes(span->end) : 0;
 	} else {
-		first = max(*cursor, span->first);
-		*cursor = min(span->end, round_up(first + 1, KSPAN_BLOCK_PAGES));
 		heap_begin_drop(heap);
-		rmap_zap(heap->mm, PAGE_ALIGN(pages_to_bytes(first)),
-			 pages_to_bytes(*cursor) & PAGE_MASK);
+		*cursor = rmap_zap(heap->mm,
+				   max(*cursor, pages_to_bytes(span->first)),
+				   pages_to_bytes(span->end));
 		heap_end_drop(heap);
 	}
 	spin_unlock(&heap->lock);
@@ -176,13 +179,14 @@ static bool zap_at_cursor(struct donor *donor)
 	return span;
 }
 
-void drop_unlocked(struct donor *donor, unsigned long pages, ktime_t deadline)
+void drop_unlocked(struct donor *donor, unsigned long pages)
 {
+	ktime_t deadline = ktime_add_ms(ktime_get(), SLICE_MS);
 	struct heap *heap = &donor->heap;
 	unsigned long resident = heap_resident(heap), laps = 0;
 
 	/* The first lap may be only the end of one. */
-	while (laps < 2 && heap_is_aided(heap) &&
+	while (laps < 2 && heap_may_be_zapped(heap) &&
 	       heap_resident(heap) + pages > resident &&
 	       ktime_before(ktime_get(), deadline))
 		laps += !zap_at_cursor(donor);

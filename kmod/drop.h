@@ -3,8 +3,6 @@
 #ifndef KSPAN_DROP_H
 #define KSPAN_DROP_H
 
-#include <linux/ktime.h>
-
 #include "kmod/donor.h"
 
 /* Zero once all is done. Falls with each step, unless the owner adds to it. */
@@ -18,15 +16,15 @@ static inline unsigned long drop_backlog(const struct donor *donor)
 }
 
 /*
- * With the mmap lock held, drops what is due until @deadline or until someone
- * wants that lock. Returns whether another call can go straight on.
+ * With the mmap lock held, drops what is due for a few milliseconds, or until
+ * someone wants that lock. Returns whether another call can go straight on.
  */
-bool drop_due(struct donor *donor, ktime_t deadline);
+bool drop_due(struct donor *donor);
 
 /*
- * Without it, frees the memory of about @pages. They stay dirty, and due, until
- * drop_due() comes to them.
+ * Without it, frees the memory of about @pages, and passes over obstacles. They
+ * stay dirty, and due, until drop_due() or the owner comes to them.
  */
-void drop_unlocked(struct donor *donor, unsigned long pages, ktime_t deadline);
+void drop_unlocked(struct donor *donor, unsigned long pages);
 
 #endif /* KSPAN_DROP_H */

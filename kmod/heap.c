@@ -2,6 +2,7 @@
 #include <linux/cred.h>
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
+#include <linux/sizes.h>
 #include <linux/slab.h>
 
 #include "kmod/events.h"
@@ -21,6 +22,7 @@
 
 /* Records for every other page of a process come to less than this share. */
 #define OVERDRAFT_SHARE	64
+#define OVERDRAFT_FLOOR	SZ_64K
 
 static_assert(BITS_PER_LONG == 64, "a run must fit one atomic word");
 static_assert(sizeof(struct arena) <= sizeof(struct free_span),
@@ -65,12 +67,14 @@ static void drain_stock(struct heap *heap, unsigned long spans,
 	long bytes = drain(&cache->spans, span_slab, spans) +
 		     drain(&cache->map.nodes, node_slab, nodes);
 
-	if (bytes)
-		charge_add_kmem(&heap->charge, -bytes);
+	if (!bytes)
+		return;
+	charge_add_kmem(&heap->charge, -bytes);
+	WRITE_ONCE(heap->overdraft, max(heap->overdraft - bytes, 0L));
 }
 
 static int accept_stock(struct heap *heap, struct page_stock *spans,
-			struct page_stock *nodes, unsigned int times)
+			struct page_stock *nodes, gfp_t gfp, unsigned int times)
 {
 	long bytes = spans->count * kmem_cache_size(span_slab) +
 		     nodes->count * kmem_cache_size(node_slab);
@@ -83,6 +87,8 @@ static int accept_stock(struct heap *heap, struct page_stock *spans,
 		charge_add_kmem(&heap->charge, -bytes);
 		return -E2BIG;
 	}
+	if (gfp & __GFP_HIGH)
+		WRITE_ONCE(heap->overdraft, heap->overdraft + bytes);
 	pour(&heap->pages.cache.spans, spans);
 	pour(&heap->pages.cache.map.nodes, nodes);
 	return 0;
@@ -103,7 +109,7 @@ static int try_restock(struct heap *heap, gfp_t gfp, unsigned int times)
 	if (fill(&spans, span_slab, lack(&cache->spans, SPANS_LOW), gfp) &&
 	    fill(&nodes, node_slab, lack(&cache->map.nodes, NODES_LOW), gfp)) {
 		spin_lock(&heap->lock);
-		err = accept_stock(heap, &spans, &nodes, times);
+		err = accept_stock(heap, &spans, &nodes, gfp, times);
 		spin_unlock(&heap->lock);
 	}
 	drain(&spans, span_slab, 0);
@@ -119,7 +125,7 @@ static int restock(struct heap *heap, gfp_t gfp, unsigned int times)
 {
 	int err = try_restock(heap, gfp | __GFP_NOWARN, times);
 
-	if (err == -ENOMEM && data_race(heap->charge.kmem) < /* a rough bound */
+	if (err == -ENOMEM && READ_ONCE(heap->overdraft) < OVERDRAFT_FLOOR +
 	    pages_to_bytes(heap_resident(heap)) / OVERDRAFT_SHARE)
 		err = try_restock(heap, GFP_ATOMIC | __GFP_NOWARN, times);
 	return err;

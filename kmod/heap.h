@@ -43,6 +43,7 @@
  * @requests: How many it has made.
  * @dropped: Bytes.
  * @charge: Its part of its user's totals.
+ * @overdraft: Bytes of that which may lie beyond its cgroup's limit.
  * @arenas: All its pages.
  * @pages: The free ones.
  */
@@ -62,6 +63,7 @@ struct heap {
 	u64 requests;
 	u64 dropped;
 	struct charge charge;
+	long overdraft;
 	struct arenas arenas;
 	struct page_heap pages;
 };
@@ -107,14 +109,16 @@ static inline unsigned long heap_held(const struct heap *heap)
 	       heap->pages.cache.pages[KSPAN_CLEAN];
 }
 
-/*
- * Whether the module drops the heap's pages; if not, its owner does. Caches of
- * pinned pages, as for RDMA, learn of a drop only from the owner's madvise().
- */
+/* Caches of pinned pages, as for RDMA, learn of a drop only from madvise(). */
+static inline bool heap_may_be_zapped(const struct heap *heap)
+{
+	return CAN_ZAP && !atomic64_read(&heap->mm->pinned_vm);
+}
+
+/* Whether the module drops the pages that are due; if not, the owner does. */
 static inline bool heap_is_aided(const struct heap *heap)
 {
-	return CAN_ZAP && !READ_ONCE(heap->obstacle) &&
-	       !atomic64_read(&heap->mm->pinned_vm);
+	return heap_may_be_zapped(heap) && !READ_ONCE(heap->obstacle);
 }
 
 static inline struct heap *heap_get(struct heap *heap)

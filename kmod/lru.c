@@ -66,15 +66,19 @@ static struct lru_token *buy_tokens(struct donor *donor, gfp_t gfp)
 	return tokens;
 }
 
+/* Until its fork is done, a child seems to be in the root cgroup. */
 static bool tokens_are_current(struct donor *donor, struct mm_struct *mm)
 {
-	u64 serial;
+	struct task_struct *owner;
+	bool in_place;
 
 	rcu_read_lock();
-	serial = memcg_serial(mem_cgroup_from_task(mm_owner(mm)));
+	owner = mm_owner(mm);
+	in_place = (owner && task_is_unborn(owner)) ||
+		   (READ_ONCE(donor->tokens) && READ_ONCE(donor->token_memcg) ==
+		    memcg_serial(mem_cgroup_from_task(owner)));
 	rcu_read_unlock();
-	return READ_ONCE(donor->tokens) &&
-	       READ_ONCE(donor->token_memcg) == serial;
+	return in_place;
 }
 
 void lru_follow(struct donor *donor, struct mm_struct *mm, gfp_t gfp)
@@ -89,7 +93,9 @@ void lru_follow(struct donor *donor, struct mm_struct *mm, gfp_t gfp)
 
 	scope = memcg_scope_enter(mm);
 	serial = memcg_serial(scope.memcg);
-	tokens = buy_tokens(donor, gfp | __GFP_NOWARN);
+	/* A full cgroup needs them most, so they may overdraw it. */
+	tokens = buy_tokens(donor, gfp | __GFP_NOWARN) ?:
+		 buy_tokens(donor, GFP_ATOMIC | __GFP_NOWARN);
 	memcg_scope_leave(scope);
 
 	spin_lock(&heap->lock);

@@ -1,10 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <linux/interval_tree_generic.h>
+#include <linux/kthread.h>
 #include <linux/memory_hotplug.h>
 
 #include "kmod/compat.h"
 #include "kmod/rmap.h"
 #include "kmod/zap.h"
+
+/* Entries looked at in one call. */
+#define MAX_WALKS 512
 
 /* An anon_vma's tree, whose own functions are not exported. */
 #define CHAIN_FIRST(chain)	((chain)->vma->vm_pgoff)
@@ -49,7 +53,10 @@ static struct page *walk(struct mm_struct *mm, unsigned long address,
 	return pte_present(pte) ? pfn_to_online_page(pte_pfn(pte)) : NULL;
 }
 
-/* As fast GUP does, but in any address space and whatever the protection. */
+/*
+ * As fast GUP does, but whatever the protection, and saying how far a hole goes.
+ * Page tables wait for our interrupts only while we run in @mm.
+ */
 static struct folio *get_folio_at(struct mm_struct *mm, unsigned long address,
 				  unsigned long *size)
 {
@@ -118,7 +125,20 @@ static struct vm_area_struct *find_mapper(struct anon_vma *anon_vma,
 	return NULL;
 }
 
-/* Deals with the VMA that maps @folio at @start. Returns its end, or zero. */
+/*
+ * Holders of the mmap lock expect reclaim to split a huge entry, but never to
+ * clear one. So no call covers a whole one.
+ */
+static void zap_by_ptes(struct vm_area_struct *vma, unsigned long start,
+			unsigned long end)
+{
+	zap_vma_pages_at(vma, start, PAGE_SIZE);
+	start += PAGE_SIZE;
+	if (start < end)
+		zap_vma_pages_at(vma, start, end - start);
+}
+
+/* Deals with the VMA that maps @folio at @start. Returns how far it got. */
 static unsigned long zap_mapper(struct folio *folio, struct mm_struct *mm,
 				unsigned long start, unsigned long end)
 {
@@ -126,26 +146,39 @@ static unsigned long zap_mapper(struct folio *folio, struct mm_struct *mm,
 	struct vm_area_struct *vma;
 
 	if (!anon_vma)
-		return 0;
+		return start + PAGE_SIZE;
 	vma = find_mapper(anon_vma, folio, mm, start);
-	end = vma ? min(end, vma->vm_end) : 0;
-	if (vma_is_droppable(vma))
-		zap_vma_pages_at(vma, start, end - start);
+	end = vma ? min(end, vma->vm_end) : start + PAGE_SIZE;
+	if (vma_is_droppable(vma)) {
+		end = pmd_addr_end(start, end);
+		zap_by_ptes(vma, start, end);
+	}
 	anon_vma_unlock_read(anon_vma);
 	return end;
 }
 
-void rmap_zap(struct mm_struct *mm, unsigned long start, unsigned long end)
+unsigned long rmap_zap(struct mm_struct *mm, unsigned long start,
+		       unsigned long end)
 {
-	end = min(end, TASK_SIZE_MAX);
-	while (CAN_WALK_LOCKLESS && start < end) {
-		unsigned long size, next = 0;
-		struct folio *folio = get_folio_at(mm, start, &size);
+	unsigned long limit = min(end, TASK_SIZE_MAX) & PAGE_MASK, size;
+	struct folio *folio = NULL;
 
-		if (folio) {
-			next = zap_mapper(folio, mm, start, end);
-			folio_put(folio);
-		}
-		start = next ?: round_up(start + 1, size);
+	if (!CAN_WALK_LOCKLESS)
+		return end;
+
+	start = PAGE_ALIGN(start);
+	kthread_use_mm(mm);
+	for (int i = 0; i < MAX_WALKS && start < limit; i++) {
+		folio = get_folio_at(mm, start, &size);
+		if (folio)
+			break;
+		start = round_up(start + 1, size);
 	}
+	kthread_unuse_mm(mm);
+
+	if (folio) {
+		start = zap_mapper(folio, mm, start, limit);
+		folio_put(folio);
+	}
+	return start < limit ? start : end;
 }

@@ -13,9 +13,11 @@
 #include <linux/mm_types.h>
 
 /*
- * Zaps what it can reach of the range. A fork may have copied the pages first,
- * or copy them in afterwards, so the range must not be taken for clean.
+ * For a kernel thread. Zaps the first resident pages of the range, a huge page's
+ * worth at most, and returns where to go on. A fork may have copied them first,
+ * or copy them in afterwards, so they must not be taken for clean.
  */
-void rmap_zap(struct mm_struct *mm, unsigned long start, unsigned long end);
+unsigned long rmap_zap(struct mm_struct *mm, unsigned long start,
+		       unsigned long end);
 
 #endif /* KSPAN_RMAP_H */

@@ -6,14 +6,14 @@
 #include "kmod/shelf.h"
 #include "kmod/worker.h"
 
-/* A round takes no further step after this, to give up the mmap lock. */
-#define ROUND_MS	3
-
-/* The pause before another try at that lock. */
+/* The pause before another try at the mmap lock. */
 #define RETRY_MS	8
 
 /* Only a driver's MMU notifier, or a page in migration, holds a round up. */
 #define PATIENCE_MS	250
+
+/* A trim waits this long for the mmap lock, whose holder may be throttled. */
+#define STALL_MS	1000
 
 static struct workqueue_struct *worker_queue;
 
@@ -24,60 +24,41 @@ static void queue_round(struct donor *donor, unsigned long delay)
 		mod_delayed_work(worker_queue, &donor->worker.work, delay);
 }
 
-/* Returns whether that has made all the dirty pages due. */
-static bool condemn(struct heap *heap, unsigned long pages)
-{
-	struct page_cache *cache = &heap->pages.cache;
-	bool all;
-
-	heap_lock(heap);
-	page_age_condemn(&heap->pages.age, cache, pages, DROP_PRESSURE);
-	all = pages >= page_cache_dirty(cache);
-	heap_unlock(heap);
-	return all;
-}
-
-/* Dirty pages need not be resident, so go on until memory has come free. */
-static bool drop_for_pressure(struct donor *donor, unsigned long pages,
-			      ktime_t deadline)
-{
-	unsigned long resident = heap_resident(&donor->heap);
-
-	while (!drop_due(donor, deadline)) {
-		if (heap_resident(&donor->heap) < resident)
-			return false;
-		pages *= 2;
-		if (condemn(&donor->heap, pages))
-			return drop_due(donor, deadline);
-	}
-	return true;
-}
-
 /* Returns 0 when done, 1 if there is more to drop, or -EAGAIN. */
-static int drop_round(struct donor *donor, unsigned long pressure)
+static int drop_locked(struct donor *donor)
 {
-	struct heap *heap = &donor->heap;
-	ktime_t deadline;
-	bool more = false;
+	struct mm_struct *mm = donor->heap.mm;
+	bool more;
 
-	if (pressure) {
-		shelf_collect(heap);
-		condemn(heap, pressure);
-	}
 	if (!drop_backlog(donor))
 		return 0;
-
-	deadline = ktime_add_ms(ktime_get(), ROUND_MS);
-	if (!mmap_read_trylock(heap->mm)) {
-		if (pressure)
-			drop_unlocked(donor, pressure, deadline);
+	if (!mmap_read_trylock(mm))
 		return -EAGAIN;
-	}
-	if (mm_is_intact(heap->mm))
-		more = pressure ? drop_for_pressure(donor, pressure, deadline) :
-				  drop_due(donor, deadline);
-	mmap_read_unlock(heap->mm);
+	more = mm_is_intact(mm) && drop_due(donor);
+	mmap_read_unlock(mm);
 	return more;
+}
+
+/*
+ * The ordinary way frees nothing if the mmap lock is busy, if there is no stock,
+ * or if the pages that it picks are not resident. A kill must not come of that.
+ */
+static int drop_for_pressure(struct donor *donor, unsigned long pages)
+{
+	struct heap *heap = &donor->heap;
+	unsigned long resident = heap_resident(heap);
+	int result;
+
+	shelf_collect(heap);
+	heap_lock(heap);
+	page_age_condemn(&heap->pages.age, &heap->pages.cache, pages,
+			 DROP_PRESSURE);
+	heap_unlock(heap);
+
+	result = drop_locked(donor);
+	if (heap_resident(heap) >= resident)
+		drop_unlocked(donor, pages);
+	return result;
 }
 
 static void run_round(struct work_struct *work)
@@ -95,7 +76,8 @@ static void run_round(struct work_struct *work)
 	spin_unlock(&heap->lock);
 
 	if (mmget_not_zero(heap->mm)) {
-		result = drop_round(donor, pressure);
+		result = pressure ? drop_for_pressure(donor, pressure) :
+				    drop_locked(donor);
 		/* The last user tears the address space down, and stops us. */
 		mmput_async(heap->mm);
 	}
@@ -153,17 +135,21 @@ void worker_press(struct donor *donor, unsigned long pages)
 void worker_drain(struct donor *donor)
 {
 	unsigned long left = drop_backlog(donor), before = ULONG_MAX;
+	unsigned long locked_at = jiffies;
 
-	while (left && left < before) {
+	while (left && left < before &&
+	       time_before(jiffies, locked_at + msecs_to_jiffies(STALL_MS))) {
 		unsigned long round = order_round(donor, 0);
 
 		if (wait_event_killable(donor->worker.wait,
 					has_finished(donor, round)))
 			return;
-		if (!READ_ONCE(donor->worker.stalled))
+		if (!READ_ONCE(donor->worker.stalled)) {
 			before = left;
-		else if (schedule_timeout_killable(1))
+			locked_at = jiffies;
+		} else if (schedule_timeout_killable(1)) {
 			return;
+		}
 		left = drop_backlog(donor);
 	}
 }
