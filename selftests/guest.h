@@ -9,6 +9,7 @@
 
 #define PARAMETER(name)	"/sys/module/kspan/parameters/" name
 #define CGROUP		"/sys/fs/cgroup/selftest"
+#define TRACING		"/sys/kernel/tracing/"
 
 static inline long file_number(const char *path)
 {
@@ -67,13 +68,23 @@ static inline void knob_restore(const struct knob *knob)
 	CHECK(!knob->path || write_file(knob->path, knob->saved));
 }
 
-static inline void cgroup_create(size_t limit)
+static inline void cgroup_limit(size_t limit)
 {
 	char text[24];
 
 	snprintf(text, sizeof(text), "%zu", limit);
-	CHECK(!mkdir(CGROUP, 0755) || errno == EEXIST);
 	CHECK(write_file(CGROUP "/memory.max", text));
+}
+
+static inline void cgroup_create(size_t limit)
+{
+	CHECK(!mkdir(CGROUP, 0755) || errno == EEXIST);
+	cgroup_limit(limit);
+}
+
+static inline long cgroup_event(const char *name)
+{
+	return file_field(CGROUP "/memory.events", name);
 }
 
 static inline void cgroup_enter(void)
@@ -84,6 +95,13 @@ static inline void cgroup_enter(void)
 static inline void cgroup_destroy(void)
 {
 	CHECK(EVENTUALLY(30, !rmdir(CGROUP)));
+}
+
+/* Destroys the cgroup, if there is one, with whoever is still in it. */
+static inline void cgroup_kill(void)
+{
+	if (write_file(CGROUP "/cgroup.kill", "1"))
+		cgroup_destroy();
 }
 
 #endif /* SELFTESTS_GUEST_H */

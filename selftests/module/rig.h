@@ -54,6 +54,15 @@ static inline bool checking_kernel(void)
 	return !strcmp(getenv("KSPAN_GUEST") ?: "", "debug");
 }
 
+/* How often to repeat a case that depends on a race. */
+static inline int runs(void)
+{
+	return setting("RUNS", 1);
+}
+
+#define REPEATED_TEST_F(fixture, name) \
+	TEST_F_TIMEOUT(fixture, name, TEST_TIMEOUT_DEFAULT * runs())
+
 static inline bool move_to(const char *cgroup, pid_t pid)
 {
 	return write_file(FORMAT("%s/cgroup.procs", cgroup), FORMAT("%d", pid));
@@ -62,6 +71,31 @@ static inline bool move_to(const char *cgroup, pid_t pid)
 static inline long rss_of(pid_t pid)
 {
 	return file_field(FORMAT("/proc/%d/smaps_rollup", pid), "Rss") * KiB;
+}
+
+static inline long anonymous_rss_of(pid_t pid)
+{
+	return file_field(FORMAT("/proc/%d/smaps_rollup", pid), "Anonymous") *
+	       KiB;
+}
+
+/* Memory that neither libshim nor the module knows of. */
+static inline char *map_private(size_t size, int flags)
+{
+	void *range = mmap(NULL, size, PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
+
+	CHECK(range != MAP_FAILED);
+	return (char *)range;
+}
+
+static inline void *resident_block(size_t size)
+{
+	void *block = malloc(size);
+
+	CHECK(block);
+	touch_pages(block, size, 1);
+	return block;
 }
 
 /* Stops until the parent says go on, and does not outlive it. */
@@ -94,11 +128,8 @@ static inline void make_idle_pages(size_t size)
 {
 	void *blocks[size / MiB];
 
-	for (size_t i = 0; i < LENGTH(blocks); i++) {
-		blocks[i] = malloc(MiB);
-		CHECK(blocks[i]);
-		touch_pages(blocks[i], MiB, 1);
-	}
+	for (size_t i = 0; i < LENGTH(blocks); i++)
+		blocks[i] = resident_block(MiB);
 	for (size_t i = 0; i < LENGTH(blocks); i++)
 		free(blocks[i]);
 }
