@@ -60,6 +60,13 @@ bool proc_opener_sees_all(void)
 	       has_capability_noaudit(current, CAP_SYS_PTRACE);
 }
 
+bool proc_opener_owns(struct seq_file *m, kuid_t uid, kuid_t euid)
+{
+	kuid_t opener = m->file->f_cred->euid;
+
+	return uid_eq(opener, uid) && uid_eq(opener, euid);
+}
+
 void proc_end_row(struct seq_file *m, const char *name)
 {
 	seq_escape_str(m, name, ESCAPE_OCTAL | ESCAPE_NAP | ESCAPE_APPEND,
@@ -99,11 +106,10 @@ static bool next_visible(struct seq_file *m, pid_t from)
 	struct pid_namespace *ns = proc_pid_ns(file_inode(m->file)->i_sb);
 	struct reader *reader = m->private;
 	struct process *process = &reader->process;
-	kuid_t opener = m->file->f_cred->euid;
 
 	for (; process_next(process, ns, from); from = process->number + 1) {
-		if (reader->sees_all || (uid_eq(opener, process->uid) &&
-					 uid_eq(opener, process->euid)))
+		if (reader->sees_all ||
+		    proc_opener_owns(m, process->uid, process->euid))
 			return true;
 		process_put(process);
 		cond_resched();

@@ -74,6 +74,17 @@ static bool may_give(struct donor *donor)
 	return may;
 }
 
+/*
+ * A child that is exiting may be the last to map its parent's free pages. They
+ * are as good as freed, but reclaim must not give up before they are, and its
+ * doorbell goes after them. The wait is short, for the child may be throttled.
+ */
+static void wait_for_exit(struct heap *heap)
+{
+	if (READ_ONCE(heap->mailbox) && !current_is_kswapd())
+		schedule_timeout_uninterruptible(1);
+}
+
 /* Pages that were dirty only by claim are no progress. */
 static unsigned long shrink_heap(struct heap *heap, unsigned long pages)
 {
@@ -82,7 +93,10 @@ static unsigned long shrink_heap(struct heap *heap, unsigned long pages)
 	if (!may_give(donor_of(heap)))
 		return 0;
 	resident = heap_resident(heap);
-	worker_press(donor_of(heap), pages);
+	if (atomic_read(&heap->mm->mm_users))
+		worker_press(donor_of(heap), pages);
+	else
+		wait_for_exit(heap);
 	return resident - min(resident, heap_resident(heap));
 }
 

@@ -327,9 +327,10 @@ struct kspan_shared_attach {
  * enum kspan_shared_command - what a request on a shared heap asks for
  * @KSPAN_SHARED_QUERY: Nothing but the reply's figures.
  * @KSPAN_SHARED_PROBE: Succeed if @member is present; ESRCH if not.
- * @KSPAN_SHARED_LOAD: Of the range @run, make @runs orphans, and the rest free.
- *	@runs ascend, and may be none. EALREADY unless the range starts at
- *	@loaded, so several callers can load at once and none waits for another.
+ * @KSPAN_SHARED_LOAD: Of the range @run, make @runs orphans, and punch out the
+ *	rest, which is free. @runs ascend, and may be none. EALREADY unless the
+ *	range starts at @loaded, so several callers can load at once and none
+ *	waits for another.
  * @KSPAN_SHARED_GET: Hand out a span of the length of @run, whose other fields
  *	are zero, and reply with it in @run. A dirty one was put as dirty and
  *	has not been touched since; a clean one may have holes. ENOSPC if

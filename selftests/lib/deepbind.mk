@@ -37,6 +37,3 @@ $(OUTPUT)/lib/deep_host: CFLAGS += -fno-pie -no-pie
 # The linker warns of any dlopen() in a static program.
 $(OUTPUT)/lib/deep_static_host: $(BUILD)/lib/libshim.a
 $(OUTPUT)/lib/deep_static_host: LDFLAGS += -static -Wl,--no-warnings
-
-# The blocks of this one are to be glibc's own.
-$(OUTPUT)/lib/plugin.so: CFLAGS += -Dmalloc=__libc_malloc

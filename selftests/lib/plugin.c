@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Loaded with RTLD_DEEPBIND, so that its malloc is the C library's. */
-#include <stdlib.h>
+/* Makes blocks of the C library's own malloc. */
 #include <string.h>
+
+void *glibc_malloc(size_t size) __asm__("__libc_malloc");
 
 void *make_block(size_t size, int mark)
 {
-	return memset(malloc(size), mark, size);
+	return memset(glibc_malloc(size), mark, size);
 }

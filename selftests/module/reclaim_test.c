@@ -7,7 +7,6 @@
 #include "uapi/kspan_uapi.h"
 
 #define IDLE		(48 * MiB)
-#define TRACING		"/sys/kernel/tracing/"
 
 /* More than the longest pause between the worker's ticks. */
 #define TICK_US		600000
