@@ -8,6 +8,9 @@
 #define JOIN_TRIES	8
 #define JOIN_SPANS	8
 
+/* A run to be unmapped takes in at most this many spans on either side. */
+#define UNMAP_SPANS	64
+
 /* The fields that each command uses. */
 static const struct {
 	u8 flags;
@@ -16,8 +19,8 @@ static const struct {
 	[KSPAN_QUERY]	= { 0 },
 	[KSPAN_ADD]	= { KSPAN_F_HELD, .first = true, .pages = true },
 	[KSPAN_REMOVE]	= { .first = true, .pages = true },
-	[KSPAN_GET]	= { KSPAN_F_DIRTY | KSPAN_F_JOIN, .pages = true,
-			    .wanted = true, .runs = true },
+	[KSPAN_GET]	= { KSPAN_F_DIRTY | KSPAN_F_JOIN | KSPAN_F_UNMAP,
+			    .pages = true, .wanted = true, .runs = true },
 	[KSPAN_TAKE]	= { .first = true, .pages = true, .runs = true },
 	[KSPAN_PUT]	= { .runs = true },
 	[KSPAN_RELEASE]	= { KSPAN_F_TRIM, .runs = true },
@@ -177,6 +180,47 @@ static int get(struct page_heap *heap, struct kspan_request *request, u64 *runs)
 	return 0;
 }
 
+/* Where the free pages start that lead up to @span. */
+static unsigned long stretch_start(const struct page_cache *cache,
+				   const struct free_span *span)
+{
+	unsigned long first = span->first;
+
+	for (int i = 0; i < UNMAP_SPANS &&
+	     (span = page_map_lookup(&cache->map, first - 1)); i++)
+		first = span->first;
+	return first;
+}
+
+static int get_to_unmap(struct page_heap *heap, struct kspan_request *request,
+			u64 *runs)
+{
+	struct page_cache *cache = &heap->cache;
+	struct free_span *span = page_cache_fit(cache, request->pages, false) ?:
+				 page_cache_fit(cache, request->pages, true);
+	enum kspan_state state = KSPAN_CLEAN;
+	unsigned long first, end, limit;
+
+	if (!span)
+		return -ENOSPC;
+
+	first = stretch_start(cache, span);
+	end = first;
+	limit = first + request->wanted;
+	for (int i = 0; i <= 2 * UNMAP_SPANS && end < limit; i++) {
+		span = page_cache_next(cache, end);
+		if (!span || span->first != end)
+			break;
+		if (span->state != KSPAN_CLEAN)
+			state = KSPAN_DIRTY;
+		end = min(span->end, limit);
+		page_cache_carve(cache, span, span->first, end);
+	}
+	page_age_handed_out(&heap->age, cache, 0);
+	runs[request->done++] = kspan_run(first, end - first, state);
+	return 0;
+}
+
 static int take(struct page_heap *heap, struct kspan_request *request,
 		u64 *runs)
 {
@@ -251,6 +295,8 @@ static int dispatch(struct page_heap *heap, struct kspan_request *request,
 	case KSPAN_REMOVE:
 		return add_or_remove(&heap->cache, request);
 	case KSPAN_GET:
+		if (request->flags & KSPAN_F_UNMAP)
+			return get_to_unmap(heap, request, runs);
 		return get(heap, request, runs);
 	case KSPAN_TAKE:
 		return take(heap, request, runs);

@@ -217,12 +217,11 @@ static unsigned long unmap_run(u64 run)
 }
 
 /* A span of @*pages or, halving that, of no fewer than @least; or zero. */
-static u64 get_long_span(unsigned long *pages, unsigned long least,
-			 unsigned int flags)
+static u64 get_long_span(unsigned long *pages, unsigned long least)
 {
 	struct kspan_request request = {
 		.command = KSPAN_GET,
-		.flags = flags,
+		.flags = KSPAN_F_UNMAP,
 		.wanted = KSPAN_RUN_MAX_PAGES,
 		.count = 1,
 	};
@@ -237,8 +236,7 @@ static u64 get_long_span(unsigned long *pages, unsigned long least,
 }
 
 /* Longest first, until @target pages are mapped. Returns the pages unmapped. */
-static unsigned long shrink_to(unsigned long target, unsigned long long_hole,
-			       unsigned int flags)
+static unsigned long shrink_to(unsigned long target, unsigned long long_hole)
 {
 	unsigned long mapped = arena_mapped_pages(), total = 0, unmapped = 1;
 	unsigned long pages = BIT(__fls(clamp(mapped, 1, KSPAN_RUN_MAX_PAGES)));
@@ -247,7 +245,7 @@ static unsigned long shrink_to(unsigned long target, unsigned long long_hole,
 	while (unmapped && target + total < mapped) {
 		unsigned long least = clamp((mapped - total) / HOLE_SHARE,
 					    KSPAN_BLOCK_PAGES, long_hole);
-		u64 run = get_long_span(&pages, least, flags);
+		u64 run = get_long_span(&pages, least);
 
 		unmapped = run ? unmap_run(run) : 0;
 		total += unmapped;
@@ -255,9 +253,9 @@ static unsigned long shrink_to(unsigned long target, unsigned long long_hole,
 	return total;
 }
 
-void arena_shrink(unsigned long in_use, unsigned long keep, unsigned int flags)
+void arena_shrink(unsigned long in_use, unsigned long keep)
 {
-	unsigned long unmapped = shrink_to(in_use + keep, LONG_HOLE_PAGES, flags);
+	unsigned long unmapped = shrink_to(in_use + keep, LONG_HOLE_PAGES);
 
 	lock_acquire(&arena_lock);
 	spare_note_unmapped(unmapped, arenas.mapped > in_use + keep ?
@@ -267,7 +265,7 @@ void arena_shrink(unsigned long in_use, unsigned long keep, unsigned int flags)
 
 bool arena_shrink_all(void)
 {
-	return shrink_to(0, KSPAN_BLOCK_PAGES, 0);
+	return shrink_to(0, KSPAN_BLOCK_PAGES);
 }
 
 void arena_note_need(unsigned long pages)

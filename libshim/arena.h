@@ -25,9 +25,9 @@ bool arena_grow(unsigned long pages, unsigned long generation);
 
 /*
  * Unmaps the page cache's long spans, whole, until at most @keep pages are
- * mapped beyond @in_use. @flags are those of KSPAN_GET.
+ * mapped beyond @in_use.
  */
-void arena_shrink(unsigned long in_use, unsigned long keep, unsigned int flags);
+void arena_shrink(unsigned long in_use, unsigned long keep);
 
 /* The same for all that hold a block. Returns whether there were any. */
 bool arena_shrink_all(void);

@@ -152,13 +152,12 @@ void pages_unget(unsigned int shard, u64 run)
 	shelf_put(shard, run);
 }
 
-static void unmap_beyond(unsigned long used, unsigned long keep,
-			 unsigned int flags)
+static void unmap_beyond(unsigned long used, unsigned long keep)
 {
 	if (arena_mapped_pages() <= used + keep)
 		return;
 	shelf_deliver_all();
-	arena_shrink(used, keep, flags);
+	arena_shrink(used, keep);
 }
 
 /*
@@ -178,10 +177,6 @@ static bool has_fallen(struct usage *usage, unsigned long freed)
 	return true;
 }
 
-/*
- * Dirty spans only: the page cache would take a request for pages that it has
- * just dropped as a sign that they are needed.
- */
 static void keep_to_spare_limit(void)
 {
 	unsigned long used;
@@ -189,7 +184,7 @@ static void keep_to_spare_limit(void)
 	if (arena_mapped_pages() <= spare_limit(0))
 		return;
 	used = pages_in_use();
-	unmap_beyond(used, spare_limit(used), KSPAN_F_DIRTY);
+	unmap_beyond(used, spare_limit(used));
 }
 
 void pages_put(unsigned int shard, u64 run)
@@ -220,7 +215,7 @@ static void unmap_unneeded(unsigned long peak)
 	unsigned long used = min(pages_in_use(), need);
 
 	arena_note_need(need);
-	unmap_beyond(used, need - used, 0);
+	unmap_beyond(used, need - used);
 }
 
 static void age_address_space(void)
@@ -256,6 +251,6 @@ unsigned long pages_trim(void)
 	shelf_deliver_all();
 	dropped = backend_release(true);
 	arena_note_need(0);
-	unmap_beyond(pages_in_use(), SPARE_FLOOR_PAGES, 0);
+	unmap_beyond(pages_in_use(), SPARE_FLOOR_PAGES);
 	return dropped;
 }

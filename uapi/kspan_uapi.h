@@ -80,6 +80,9 @@ static inline enum kspan_state kspan_run_state(__u64 run)
  *	set, one clean run, which stops at the first block boundary that gives
  *	@pages. With KSPAN_F_JOIN there may instead be several runs that touch,
  *	clean and dirty, and have @pages only together. ENOSPC if nothing fits.
+ *	With KSPAN_F_UNMAP, which overrides the other flags, there is one run:
+ *	a span of @pages and free pages that touch it, dirty if any of them is.
+ *	It is to be unmapped, so it counts neither as demand nor as reuse.
  * @KSPAN_TAKE: Hand out the free pages of the range, from its start, clean and
  *	dirty alike. There may be none, and the range may leave the arenas.
  * @KSPAN_PUT: Take back runs, given in ascending order. A run may be any held
@@ -103,6 +106,7 @@ enum kspan_command {
 #define KSPAN_F_DIRTY		(1U << 1)	/* for KSPAN_GET */
 #define KSPAN_F_TRIM		(1U << 2)	/* for KSPAN_RELEASE */
 #define KSPAN_F_JOIN		(1U << 3)	/* for KSPAN_GET */
+#define KSPAN_F_UNMAP		(1U << 4)	/* for KSPAN_GET */
 
 /*
  * The module drops this heap's pages itself. Any reply may change that: it does

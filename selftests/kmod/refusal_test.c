@@ -61,7 +61,7 @@ TEST_F(heap, unknown_commands_and_flags)
 {
 	static const unsigned int known[KSPAN_RELEASE + 1] = {
 		[KSPAN_ADD] = KSPAN_F_HELD,
-		[KSPAN_GET] = KSPAN_F_DIRTY | KSPAN_F_JOIN,
+		[KSPAN_GET] = KSPAN_F_DIRTY | KSPAN_F_JOIN | KSPAN_F_UNMAP,
 		[KSPAN_RELEASE] = KSPAN_F_TRIM,
 	};
 

@@ -108,6 +108,33 @@ FRESH_TEST(the_last_free_leaves_little_mapped)
 	CHECK_OP(mapped() - before, <=, ALLOWANCE + MARGIN);
 }
 
+FRESH_TEST(so_does_the_last_of_many_in_any_order)
+{
+	uint64_t seed = test_seed();
+	long before = mapped();
+
+	allocate(LENGTH(blocks), 1 * MiB);
+	for (size_t left = LENGTH(blocks); left; left--) {
+		size_t i = random_below(&seed, left);
+
+		free(blocks[i]);
+		blocks[i] = blocks[left - 1];
+	}
+	CHECK_OP(mapped() - before, <=, ALLOWANCE + MARGIN);
+}
+
+/* Pages that are asked for as soon as they are dropped are kept next time. */
+FRESH_TEST(unmapping_is_not_taken_for_reuse, "KSPAN_BACKEND=embedded")
+{
+	allocate(200, 1 * MiB);
+	free_all();
+	malloc_trim(0);
+	usleep(100000);
+	allocate(200, 1 * MiB);
+	free_all();
+	CHECK_OP(figures().dirty, <=, 32 * MiB + MARGIN);
+}
+
 /* By default the kernel refuses to copy a mapping that is larger than memory. */
 FRESH_TEST(a_fork_with_no_handlers_works_after_a_vast_heap)
 {

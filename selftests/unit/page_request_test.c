@@ -157,6 +157,30 @@ static void step_join(fixture_t *self)
 			 kspan_run_end(self->runs[i - 1]));
 }
 
+static void step_unmap(fixture_t *self)
+{
+	struct kspan_request get = { KSPAN_GET, KSPAN_F_UNMAP, .count = 1 };
+	struct model *model = &self->model;
+	unsigned long demand = model->heap.demand;
+	u64 run;
+
+	get.pages = random_size(&self->seed, 2 * KSPAN_BLOCK_PAGES);
+	get.wanted = get.pages - 1 + random_size(&self->seed, MODEL_PAGES);
+	if (serve(self, get)) {
+		CHECK_OP(model_longest(model, PAGE_CLEAN), <, get.pages);
+		return;
+	}
+
+	run = self->runs[0];
+	CHECK(self->request.done == 1 && model->heap.demand == demand);
+	CHECK_OP(kspan_run_pages(run), >=, get.pages);
+	CHECK_OP(kspan_run_pages(run), <=, get.wanted);
+	CHECK(!model_count(model, run, PAGE_HELD));
+	CHECK(!model_count(model, run, PAGE_DIRTY) ==
+	      (kspan_run_state(run) == KSPAN_CLEAN));
+	model_set(model, run, PAGE_HELD);
+}
+
 static void step_take(fixture_t *self)
 {
 	u64 range = model_random_run(&self->model, &self->seed);
@@ -247,6 +271,7 @@ TEST_F(requests, agree_with_the_model)
 	static void (*const steps[])(fixture_t *) = {
 		step_put, step_put, step_put, step_get, step_join, step_take,
 		step_release, step_add_or_remove, step_age, step_query,
+		step_unmap,
 	};
 
 	for (long i = setting("STEPS", 10000); i--;) {
