@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "arena.h"
 #include "backend.h"
+#include "discard.h"
 #include "huge.h"
 #include "page_table.h"
 #include "spare.h"
@@ -205,7 +206,8 @@ static unsigned long unmap_run(u64 run)
 	unsigned long end = round_down(kspan_run_end(run), KSPAN_BLOCK_PAGES);
 
 	if (first < end && arena_disown(first, end)) {
-		if (os_unmap(page_address(first), pages_to_bytes(end - first))) {
+		if (discard_mapping(page_address(first),
+				    pages_to_bytes(end - first))) {
 			backend_put_margins(run, first, end);
 			return end - first;
 		}

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "backend.h"
 #include "device.h"
+#include "discard.h"
 #include "embedded.h"
 #include "mailbox.h"
 #include "os.h"
@@ -156,8 +157,7 @@ static u64 drop(u64 run)
 {
 	unsigned long first = kspan_run_first(run);
 	unsigned long pages = kspan_run_pages(run);
-	bool gone = os_advise(page_address(first), pages_to_bytes(pages),
-			      MADV_DONTNEED);
+	bool gone = discard_pages(page_address(first), pages_to_bytes(pages));
 
 	return kspan_run(first, pages, gone ? KSPAN_CLEAN : KSPAN_SPARED);
 }

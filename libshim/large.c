@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include "discard.h"
 #include "huge.h"
 #include "large.h"
 #include "page_table.h"
@@ -48,7 +49,7 @@ static void clear(char *block, size_t size)
 	char *from = (char *)round_up((unsigned long)block, BLOCK_SIZE);
 	char *to = (char *)round_down((unsigned long)block + size, BLOCK_SIZE);
 
-	if (size < REZERO_BYTES || !os_advise(from, to - from, MADV_DONTNEED)) {
+	if (size < REZERO_BYTES || !discard_pages(from, to - from)) {
 		memset(block, 0, size);
 		return;
 	}

@@ -29,9 +29,10 @@ char *os_map(void *hint, size_t bytes)
 	return addr < 0 ? NULL : (char *)addr;
 }
 
-bool os_unmap(void *addr, size_t bytes)
+void os_unmap(void *addr, size_t bytes)
 {
-	return !bytes || !os_call(SYS_munmap, (long)addr, bytes);
+	if (bytes)
+		os_call(SYS_munmap, (long)addr, bytes);
 }
 
 bool os_advise(void *addr, size_t bytes, int advice)

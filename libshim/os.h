@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Every system call that libshim makes. None goes through a libc wrapper that
- * another preload could replace or a cancellation could stop, and none changes
- * errno. Once libshim has started it needs only what glibc's malloc needs.
+ * Every system call that libshim makes, but for those of discard.h. None goes
+ * through a libc wrapper that another preload could replace or a cancellation
+ * could stop, and none changes errno. Once libshim has started it needs only
+ * what glibc's malloc needs.
  */
 #ifndef LIBSHIM_OS_H
 #define LIBSHIM_OS_H
@@ -58,7 +59,7 @@ size_t os_page_size(void);
 
 /* Private, zeroed, writable memory, near @hint if that is free; or NULL. */
 char *os_map(void *hint, size_t bytes);
-bool os_unmap(void *addr, size_t bytes);
+void os_unmap(void *addr, size_t bytes);
 bool os_advise(void *addr, size_t bytes, int advice);
 
 #endif /* LIBSHIM_OS_H */

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "arena.h"
 #include "backend.h"
+#include "discard.h"
 #include "huge.h"
 #include "kmod/page_age.h"
 #include "mailbox.h"
@@ -107,7 +108,7 @@ u64 pages_move(struct order *order, u64 run)
 	unsigned long pages = kspan_run_pages(run);
 	u64 moved;
 
-	if (!charge_order(order))
+	if (discard_under_way() || !charge_order(order))
 		return 0;
 
 	supply_note_free(order->shard);
@@ -192,6 +193,8 @@ void pages_put(unsigned int shard, u64 run)
 	pages_unget(shard, run);
 	shelf_note_free(shard);
 
+	if (discard_under_way())
+		return;
 	if (has_fallen(&in_use[shard], kspan_run_pages(run)))
 		keep_to_spare_limit();
 	keep_to_budget(shard);
@@ -236,6 +239,8 @@ static void age_address_space(void)
 void pages_age(void)
 {
 	supply_tick();
+	if (discard_under_way())
+		return;
 	age_address_space();
 	if (READ_ONCE(backend.zaps))
 		return;
@@ -248,6 +253,8 @@ unsigned long pages_trim(void)
 {
 	unsigned long dropped;
 
+	if (discard_under_way())
+		return 0;
 	shelf_deliver_all();
 	dropped = backend_release(true);
 	arena_note_need(0);

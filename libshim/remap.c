@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "arena.h"
 #include "backend.h"
+#include "discard.h"
 #include "huge.h"
 #include "page_table.h"
 #include "remap.h"
@@ -38,15 +39,13 @@ static void settle(u64 run)
 /* Moves a disowned run to @target, or anywhere. Returns where, or NULL. */
 static char *move(u64 run, void *target, size_t bytes)
 {
-	long addr = os_call(SYS_mremap, (long)page_address(kspan_run_first(run)),
-			    pages_to_bytes(kspan_run_pages(run)), bytes,
-			    MREMAP_MAYMOVE | (target ? MREMAP_FIXED : 0),
-			    (long)target);
+	char *addr = discard_by_moving(page_address(kspan_run_first(run)),
+				       pages_to_bytes(kspan_run_pages(run)),
+				       target, bytes);
 
-	if (addr >= 0)
-		return (char *)addr;
-	settle(run);
-	return NULL;
+	if (!addr)
+		settle(run);
+	return addr;
 }
 
 static bool disown(u64 run)

@@ -2,6 +2,7 @@
 #include <pthread.h>
 
 #include "backend.h"
+#include "discard.h"
 #include "mailbox.h"
 #include "meta.h"
 #include "os.h"
@@ -154,8 +155,19 @@ static void on_thread_exit(void *thread)
 	retire(thread);
 }
 
+static void without_cache(discard_call *call, struct discard *discard)
+{
+	enum thread_mode mode = my_mode;
+	struct thread *thread = me();
+
+	set_mode(THREAD_DISCARDING, NULL);
+	call(discard);
+	set_mode(mode, thread);
+}
+
 void threads_init(bool checking)
 {
+	discard_init(without_cache);
 	INIT_LIST_HEAD(&threads.list);
 	INIT_LIST_HEAD(&threads.spares);
 	threads.usual_mode = checking ? THREAD_CHECKING : THREAD_CACHING;
@@ -273,7 +285,8 @@ void threads_harvest(void)
 {
 	unsigned int shards;
 
-	if (__libc_single_threaded)
+	/* A hook's caller may be harvesting. */
+	if (__libc_single_threaded || discard_under_way())
 		return;
 
 	lock_acquire(&threads.lock);

@@ -14,6 +14,8 @@
  * @THREAD_OFFERED: Other threads may empty the cache, so nothing pops until
  *	my_cache() has taken it back.
  * @THREAD_CHECKING: It gets none, so that every call reaches the checks.
+ * @THREAD_DISCARDING: It is in a function of libc that may be hooked, and its
+ *	cache is set aside. Calls from the hook go without.
  * @THREAD_EXITED: It has given its cache up. Later destructors go without.
  */
 enum thread_mode {
@@ -22,6 +24,7 @@ enum thread_mode {
 	THREAD_SAMPLING,
 	THREAD_OFFERED,
 	THREAD_CHECKING,
+	THREAD_DISCARDING,
 	THREAD_EXITED,
 };
 
