@@ -125,16 +125,19 @@ static u64 settle_debts(struct list_head *pass)
 	list_for_each_entry(donor, pass, pass) {
 		unsigned long *debt = &donor->demand.debt;
 
-		while (*debt && !list_entry_is_head(idle, pass, pass) &&
+		/* Whole huge pages only, for a drop is rounded up to them. */
+		while (*debt >= MIN_PAGES &&
+		       !list_entry_is_head(idle, pass, pass) &&
 		       idle->rank != RANK_BUSY) {
+			unsigned long asked = round_down(*debt, MIN_PAGES);
 			u64 start = ktime_get_ns();
 			unsigned long taken = idle == donor ? 0 :
-				take_surplus(idle, *debt, DROP_DEMAND);
+				take_surplus(idle, asked, DROP_DEMAND);
 
 			if (taken)
 				useful_ns += ktime_get_ns() - start;
 			*debt -= taken;
-			if (*debt)
+			if (taken < asked)
 				idle = list_next_entry(idle, pass);
 		}
 		/* Nobody need make room for a process that has stopped. */
