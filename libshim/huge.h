@@ -4,8 +4,8 @@
  *
  * Advice only decides the next fault, and whether khugepaged refills a hole: a
  * huge page outlives it. So blocks are advised when they are taken clean, and
- * no block that is partly held and partly free has advice: its free pages may
- * be dropped at any moment, and would come back resident, yet count as clean.
+ * the advice goes before part of a block may be dropped: those pages would come
+ * back resident, yet count as clean.
  * Few ranges are advised at a time, which keeps the mappings few.
  */
 #ifndef LIBSHIM_HUGE_H
@@ -22,10 +22,10 @@ void huge_advise(unsigned long first, unsigned long end);
 /* Whether the next fault at @page may bring in its whole block. */
 bool huge_advised(unsigned long page);
 
-/* A clean run that takes memory after all has to be aged like a dirty one. */
+/* Zeros that may take memory after all have to be aged like dirty pages. */
 static inline u64 mark_resident(u64 run)
 {
-	if (kspan_run_state(run) != KSPAN_CLEAN)
+	if (kspan_run_state(run) == KSPAN_DIRTY)
 		return run;
 	return kspan_run(kspan_run_first(run), kspan_run_pages(run),
 			 KSPAN_ZEROED);

@@ -84,7 +84,7 @@ u64 pages_get(struct order *order)
 	else
 		run = shelf_take(order->shard, order->least, order->wanted);
 	run = run ?: supply_get(order);
-	huge_cut_at(kspan_run_end(run));
+	supply_cut_at(order->shard, kspan_run_end(run));
 	pages_uncharge(order->shard, order->wanted - kspan_run_pages(run));
 	return run;
 }
@@ -98,7 +98,7 @@ unsigned long pages_get_at(struct order *order, unsigned long first)
 	pages = kspan_run_pages(shelf_take_at(order->shard, first, order->least,
 					      order->wanted)) ?:
 		supply_take_at(order, first);
-	huge_cut_at(first + pages);
+	supply_cut_at(order->shard, first + pages);
 	pages_uncharge(order->shard, order->wanted - pages);
 	return pages;
 }
@@ -111,7 +111,7 @@ u64 pages_move(struct order *order, u64 run)
 	if (discard_under_way() || !charge_order(order))
 		return 0;
 
-	supply_note_free(order->shard);
+	supply_close_block(order->shard);
 	moved = remap_roomy(run, pages + order->wanted);
 	if (!moved) {
 		shelf_deliver_all();
@@ -146,11 +146,12 @@ static void keep_to_budget(unsigned int shard)
 
 void pages_unget(unsigned int shard, u64 run)
 {
-	supply_note_free(shard);
+	supply_close_block(shard);
 	huge_cut_at(kspan_run_first(run));
 	huge_cut_at(kspan_run_end(run));
 	pages_uncharge(shard, kspan_run_pages(run));
-	shelf_put(shard, run);
+	shelf_put(shard, kspan_run_state(run) == KSPAN_SPARED ?
+			 mark_resident(run) : run);
 }
 
 static void unmap_beyond(unsigned long used, unsigned long keep)
@@ -236,9 +237,16 @@ static void age_address_space(void)
 		backend_query();
 }
 
+static void close_blocks(void)
+{
+	for (unsigned int shard = 0; shard < shards_in_use(); shard++)
+		supply_close_block(shard);
+}
+
 void pages_age(void)
 {
 	supply_tick();
+	close_blocks();
 	if (discard_under_way())
 		return;
 	age_address_space();
@@ -255,6 +263,7 @@ unsigned long pages_trim(void)
 
 	if (discard_under_way())
 		return 0;
+	close_blocks();
 	shelf_deliver_all();
 	dropped = backend_release(true);
 	arena_note_need(0);

@@ -16,17 +16,49 @@
 static unsigned long recent_clean_pages;
 
 /*
- * What a shard's last large order left of a block, if it took all the rest and
- * the shard has freed nothing since. Whoever takes that makes the block whole.
+ * The end of the fresh block in which a shard's last large order stopped, or
+ * zero. It keeps its advice, or the first touch would get small pages. So its
+ * rest is shelved as spared, and is not dropped for being cold.
  */
 static struct {
-	u64 run;
-} __aligned(CACHE_LINE) remainders[NR_SHARDS];
+	unsigned long end;
+} __aligned(CACHE_LINE) open_blocks[NR_SHARDS];
 
-void supply_note_free(unsigned int shard)
+static unsigned long exchange_open_block(unsigned int shard, unsigned long end)
 {
-	if (READ_ONCE(remainders[shard].run))
-		__atomic_store_n(&remainders[shard].run, 0, __ATOMIC_SEQ_CST);
+	if (!end && !READ_ONCE(open_blocks[shard].end))
+		return 0;
+	return __atomic_exchange_n(&open_blocks[shard].end, end,
+				   __ATOMIC_RELAXED);
+}
+
+static void close_block(unsigned int shard, unsigned long end)
+{
+	u64 rest;
+
+	if (!end)
+		return;
+	huge_withdraw(end - 1, end);
+	rest = shelf_take_zeros_before(shard, end);
+	if (rest)
+		shelf_put(shard, mark_resident(rest));
+}
+
+void supply_close_block(unsigned int shard)
+{
+	close_block(shard, exchange_open_block(shard, 0));
+}
+
+void supply_cut_at(unsigned int shard, unsigned long page)
+{
+	unsigned long end = READ_ONCE(open_blocks[shard].end);
+
+	if (round_up(page, KSPAN_BLOCK_PAGES) != end)
+		huge_cut_at(page);
+	else if (page == end)
+		__atomic_compare_exchange_n(&open_blocks[shard].end, &end, 0,
+					    false, __ATOMIC_RELAXED,
+					    __ATOMIC_RELAXED);
 }
 
 void supply_tick(void)
@@ -64,13 +96,19 @@ static int take_range(unsigned long first, unsigned long end, u64 runs[BATCH])
 static u64 keep_front(unsigned int shard, u64 run, unsigned long pages)
 {
 	unsigned long first = kspan_run_first(run), end = kspan_run_end(run);
-	enum kspan_state state = kspan_run_state(run);
+	enum kspan_state state = kspan_run_state(run), rest = state;
+	unsigned long cut = first + pages;
 
 	if (state == KSPAN_CLEAN)
-		huge_advise(first, first + pages);
-	if (first + pages < end)
-		shelf_put(shard, kspan_run(first + pages, end - first - pages,
-					   state));
+		huge_advise(first, end);
+	if (cut == end)
+		return run;
+
+	if (state == KSPAN_CLEAN && huge_advised(end - 1)) {
+		close_block(shard, exchange_open_block(shard, end));
+		rest = KSPAN_SPARED;
+	}
+	shelf_put(shard, kspan_run(cut, end - cut, rest));
 	return kspan_run(first, pages, state);
 }
 
@@ -155,19 +193,6 @@ static u64 fault_in(unsigned int shard, u64 run)
 	return earlier ? populate(run) : run;
 }
 
-/* A free that races with this either is seen, or sees the advice. */
-static void advise_if_whole(unsigned int shard, u64 head)
-{
-	unsigned long end = kspan_run_end(head);
-
-	if (READ_ONCE(remainders[shard].run) != head)
-		return;
-	huge_advise(end - KSPAN_BLOCK_PAGES, end);
-	if (__atomic_exchange_n(&remainders[shard].run, 0,
-				__ATOMIC_SEQ_CST) != head)
-		huge_withdraw(end - KSPAN_BLOCK_PAGES, end);
-}
-
 /*
  * The last large block left the rest of its 2 MiB on the shelf. If the clean
  * @run follows that, start there, or every such remainder would be stranded.
@@ -181,26 +206,12 @@ static u64 slide_back(const struct order *order, u64 run)
 	if (!head)
 		return run;
 
-	advise_if_whole(order->shard, head);
+	supply_cut_at(order->shard, first);
 	first = kspan_run_first(head);
 	needed = round_up(first + order->wanted, KSPAN_BLOCK_PAGES);
 	needed = clamp(needed, kspan_run_first(run), end);
 	backend_put_margins(run, first, needed);
 	return kspan_run(first, needed - first, KSPAN_CLEAN);
-}
-
-/* Readies a clean run for a large block. */
-static u64 place_large(const struct order *order, u64 run)
-{
-	unsigned long pages;
-
-	run = slide_back(order, run);
-	pages = kspan_run_pages(run);
-	if (pages >= KSPAN_BLOCK_PAGES && pages > order->wanted)
-		WRITE_ONCE(remainders[order->shard].run,
-			   kspan_run(kspan_run_first(run) + order->wanted,
-				     pages - order->wanted, KSPAN_CLEAN));
-	return run;
 }
 
 static int get_runs(const struct order *order, bool dirty_only, u64 *runs)
@@ -241,6 +252,7 @@ static int get_dirty_or_gather(const struct order *order, u64 *runs)
 				return count;
 		}
 		asked = true;
+		supply_close_block(shard);
 		if (shard == order->shard)
 			shelf_deliver(shard);
 		else
@@ -330,7 +342,7 @@ u64 supply_get(const struct order *order)
 	if (kspan_run_state(run) == KSPAN_CLEAN)
 		run = order->small_blocks ?
 		      fault_in(order->shard, run) :
-		      place_large(order, run);
+		      slide_back(order, run);
 	return keep_front(order->shard, run,
 			  min(order->wanted, kspan_run_pages(run)));
 }
@@ -340,6 +352,7 @@ unsigned long supply_take_at(const struct order *order, unsigned long first)
 	unsigned long end = round_up(first + order->wanted, KSPAN_BLOCK_PAGES);
 	u64 runs[BATCH];
 
+	supply_close_block(order->shard);
 	shelf_deliver(order->shard);
 	return keep_stretch(order, runs, take_range(first, end, runs), first);
 }

@@ -36,8 +36,11 @@ u64 supply_get(const struct order *order);
 /* Takes from @least to @wanted pages at @first. Returns how many, or zero. */
 unsigned long supply_take_at(const struct order *order, unsigned long first);
 
-/* To be called before a shard's pages go back, and their advice goes. */
-void supply_note_free(unsigned int shard);
+/* Withdraws the advice from the block that the last large order stopped in. */
+void supply_close_block(unsigned int shard);
+
+/* After a shard has got pages up to @page, and those behind it may be free. */
+void supply_cut_at(unsigned int shard, unsigned long page);
 
 /* To be called at each tick. */
 void supply_tick(void);

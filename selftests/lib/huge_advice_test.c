@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * khugepaged fills the holes of a huge page that has advice. So none may have
- * it while part of it is free, and could be dropped.
+ * it once part of it has been dropped.
  */
 #include "selftests/harness.h"
 #include "workload.h"
@@ -32,6 +32,7 @@ static bool advised_behind(char *block)
 {
 	char *end = block + malloc_usable_size(block);
 
+	malloc_trim(0);
 	return (uintptr_t)end % HUGE_PAGE && advised(end);
 }
 
@@ -87,6 +88,19 @@ TEST_F(heap, blocks_that_fill_a_huge_page_together_share_its_advice)
 	for (size_t i = 0; i < LENGTH(blocks); i++)
 		with_advice += advised(blocks[i]);
 	EXPECT_LE(LENGTH(blocks) * 3 / 4, with_advice);
+}
+
+/* Where the first touch comes before the next block, it decides. */
+TEST_F(heap, a_large_block_has_advice_to_its_end_when_it_is_new)
+{
+	int with_advice = 0;
+
+	for (int i = 0; i < 100; i++) {
+		char *block = malloc(MiB);
+
+		with_advice += advised(block + MiB - 1);
+	}
+	EXPECT_LE(75, with_advice);
 }
 
 TEST_HARNESS_MAIN
