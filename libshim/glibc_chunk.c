@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The layouts are those of glibc's malloc/malloc.c and malloc/arena.c. */
+#include <dlfcn.h>
 #include <linux/futex.h>
 #include <malloc.h>
 #include <time.h>
@@ -38,6 +39,7 @@ struct heap_info {
 /* Weak, so that a static program does not link glibc's malloc after all. */
 __attribute__((__weak__))
 struct mallinfo glibc_info(void) __asm__("__libc_mallinfo");
+#pragma weak dladdr
 
 /* A wait that ends at once reads the word, by a call that glibc makes too. */
 static bool is_readable(unsigned long addr)
@@ -97,11 +99,13 @@ static bool in_main_arena(unsigned long addr, size_t size)
 {
 	unsigned long end = (unsigned long)sbrk(0);
 	size_t bytes = (unsigned int)glibc_info().arena;
+	Dl_info object;
 
+	/* A program's data may lie right below the arena. */
+	if (!bytes || dladdr((void *)addr, &object))
+		return false;
 	if (addr < end && end - addr <= bytes)
 		return addr + size < end;
-	if (!bytes)
-		return false;
 	do {
 		addr += size;
 		size = size_of(chunk_at(addr));
