@@ -145,16 +145,18 @@ static void *go_through_the_tiers(void *argument)
 			blocks[i] = malloc(random_size(&seed, 512 * KiB));
 		for (size_t i = 0; i < LENGTH(blocks); i++)
 			free(blocks[i]);
-		malloc_trim(0);
+		if (!random_below(&seed, 64))
+			malloc_trim(0);
 	}
 	return NULL;
 }
 
 static void take_every_lock(void)
 {
-	alarm(30);
+	alarm(20);
 	for (size_t size = 16; size <= MiB; size += size / 4)
 		free(malloc(size));
+	malloc_trim(0);
 	figures();
 }
 
