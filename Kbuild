@@ -7,11 +7,11 @@ kspan-y += kmod/params.o kmod/events.o kmod/account.o kmod/arena.o
 kspan-y += kmod/mailbox.o kmod/heap.o kmod/shelf.o
 kspan-$(and $(CONFIG_X86),$(CONFIG_TRANSPARENT_HUGEPAGE)) += kmod/huge.o
 kspan-y += kmod/zap.o kmod/rmap.o kmod/drop.o kmod/worker.o kmod/lru.o
-kspan-y += kmod/active.o kmod/ageing.o kmod/demand.o kmod/shrinker.o
+kspan-y += kmod/active.o kmod/ageing.o kmod/demand.o
 kspan-y += kmod/registry.o kmod/request.o kmod/doorbell.o kmod/process.o
 kspan-y += kmod/trim.o kmod/usage.o kmod/proc.o
-kspan-y += kmod/shared_member.o kmod/shared_spans.o kmod/shared_heap.o
-kspan-y += kmod/shared_file.o
+kspan-y += kmod/shared_member.o kmod/shared_spans.o kmod/shared_lru.o
+kspan-y += kmod/shared_heap.o kmod/shared_file.o kmod/shrinker.o
 kspan-y += kmod/shared_proc.o kmod/device.o kmod/main.o
 
 ccflags-y := -I$(src)

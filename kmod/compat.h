@@ -178,7 +178,15 @@ static inline u64 memcg_serial(struct mem_cgroup *memcg)
 {
 	return memcg && !mem_cgroup_disabled() ? memcg->css.serial_nr : 0;
 }
+
+#define memcg_is_within mem_cgroup_is_descendant
 #else
+static inline bool memcg_is_within(struct mem_cgroup *memcg,
+				   struct mem_cgroup *root)
+{
+	return true;
+}
+
 static inline struct task_struct *mm_owner(struct mm_struct *mm)
 {
 	return NULL;

@@ -5,14 +5,9 @@
 struct list_lru heap_lru;
 static struct kmem_cache *token_slab;
 
-void lru_review(struct donor *donor)
+void lru_list(struct lru_token *tokens, bool listed)
 {
-	struct heap *heap = &donor->heap;
-	bool listed = donor_is_active(donor) || heap->dropping ||
-		      page_cache_dirty(&heap->pages.cache);
-
-	lockdep_assert_held(&heap->lock);
-	for (struct lru_token *at = donor->tokens; at; at = at->next) {
+	for (struct lru_token *at = tokens; at; at = at->next) {
 		if (listed)
 			list_lru_add_obj(&heap_lru, &at->item);
 		else
@@ -20,7 +15,7 @@ void lru_review(struct donor *donor)
 	}
 }
 
-static void discard(struct lru_token *tokens)
+void lru_discard(struct lru_token *tokens)
 {
 	while (tokens) {
 		struct lru_token *token = tokens;
@@ -32,25 +27,25 @@ static void discard(struct lru_token *tokens)
 }
 
 static bool add_token(struct lru_token **tokens, struct lru_token *token,
-		      struct donor *donor)
+		      struct lru_owner owner)
 {
 	if (!token)
 		return false;
 	INIT_LIST_HEAD(&token->item);
-	token->donor = donor;
+	token->owner = owner;
 	token->next = *tokens;
 	*tokens = token;
 	return true;
 }
 
 /* Returns all or none. The first has the cgroup's lists made, on every node. */
-static struct lru_token *buy_tokens(struct donor *donor, gfp_t gfp)
+static struct lru_token *buy_tokens(struct lru_owner owner, gfp_t gfp)
 {
 	struct lru_token *tokens = NULL;
 	int first, node;
 
 	if (!add_token(&tokens, kmem_cache_alloc_lru(token_slab, &heap_lru, gfp),
-		       donor))
+		       owner))
 		return NULL;
 
 	first = page_to_nid(virt_to_page(tokens));
@@ -58,12 +53,28 @@ static struct lru_token *buy_tokens(struct donor *donor, gfp_t gfp)
 		if (node != first &&
 		    !add_token(&tokens,
 			       kmem_cache_alloc_node(token_slab, gfp, node),
-			       donor)) {
-			discard(tokens);
+			       owner)) {
+			lru_discard(tokens);
 			return NULL;
 		}
 	}
 	return tokens;
+}
+
+struct lru_token *lru_buy(struct lru_owner owner, gfp_t gfp)
+{
+	/* A full cgroup needs them most, so they may overdraw it. */
+	return buy_tokens(owner, gfp | __GFP_NOWARN) ?:
+	       buy_tokens(owner, GFP_ATOMIC | __GFP_NOWARN);
+}
+
+void lru_review(struct donor *donor)
+{
+	struct heap *heap = &donor->heap;
+
+	lockdep_assert_held(&heap->lock);
+	lru_list(donor->tokens, donor_is_active(donor) || heap->dropping ||
+				page_cache_dirty(&heap->pages.cache));
 }
 
 /* Until its fork is done, a child seems to be in the root cgroup. */
@@ -93,9 +104,7 @@ void lru_follow(struct donor *donor, struct mm_struct *mm, gfp_t gfp)
 
 	scope = memcg_scope_enter(mm);
 	serial = memcg_serial(scope.memcg);
-	/* A full cgroup needs them most, so they may overdraw it. */
-	tokens = buy_tokens(donor, gfp | __GFP_NOWARN) ?:
-		 buy_tokens(donor, GFP_ATOMIC | __GFP_NOWARN);
+	tokens = lru_buy((struct lru_owner){ .donor = donor }, gfp);
 	memcg_scope_leave(scope);
 
 	spin_lock(&heap->lock);
@@ -104,14 +113,14 @@ void lru_follow(struct donor *donor, struct mm_struct *mm, gfp_t gfp)
 		WRITE_ONCE(donor->token_memcg, serial);
 		lru_review(donor);
 	}
-	discard(tokens);
+	lru_discard(tokens);
 	spin_unlock(&heap->lock);
 }
 
 void lru_forget(struct donor *donor)
 {
 	lockdep_assert_held(&donor->heap.lock);
-	discard(xchg(&donor->tokens, NULL));
+	lru_discard(xchg(&donor->tokens, NULL));
 }
 
 int lru_init(void)

@@ -27,10 +27,10 @@ static const struct {
 	{ active_init, active_exit },
 	{ NULL, ageing_exit },
 	{ NULL, demand_exit },
+	{ shared_heaps_init, shared_heaps_exit },
 	{ heap_shrinker_init, heap_shrinker_exit },
 	{ NULL, registry_stop },
 	{ kspan_proc_init, kspan_proc_exit },
-	{ shared_heaps_init, shared_heaps_exit },
 	{ shared_proc_init, shared_proc_exit },
 	{ kspan_device_init, kspan_device_exit },
 };

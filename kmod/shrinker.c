@@ -6,6 +6,7 @@
 #include "kmod/drop.h"
 #include "kmod/lru.h"
 #include "kmod/params.h"
+#include "kmod/shared_heap.h"
 #include "kmod/shelf.h"
 #include "kmod/shrinker.h"
 #include "kmod/worker.h"
@@ -16,21 +17,29 @@
 
 static struct shrinker *shrinker;
 
-static struct donor *donor_at(struct list_head *item)
+static struct lru_owner owner_at(struct list_head *item)
 {
-	return container_of(item, struct lru_token, item)->donor;
+	return container_of(item, struct lru_token, item)->owner;
 }
 
 /* Any held page of an active heap may be on its shelves. */
-static LRU_WALKER(add_estimate, item, total)
+static unsigned long estimate(struct donor *donor)
 {
-	struct heap *heap = &donor_at(item)->heap;
-	bool shelving = CAN_ZAP && donor_is_active(donor_at(item));
+	struct heap *heap = &donor->heap;
+	bool shelving = CAN_ZAP && donor_is_active(donor);
 	/* The heap's lock nests outside, and an estimate needs none. */
 	unsigned long pages = data_race(page_cache_dirty(&heap->pages.cache) +
 					(shelving ? heap_held(heap) : 0));
 
-	*(unsigned long *)total += min(pages, heap_resident_at_most(heap));
+	return min(pages, heap_resident_at_most(heap));
+}
+
+static LRU_WALKER(add_estimate, item, total)
+{
+	struct lru_owner owner = owner_at(item);
+
+	*(unsigned long *)total += owner.donor ? estimate(owner.donor) :
+				   shared_heap_dirty_pages(owner.shared);
 	return LRU_SKIP;
 }
 
@@ -54,7 +63,13 @@ static unsigned long count_pages(struct shrinker *unused,
 
 static LRU_WALKER(pick_heap, item, picked)
 {
-	*(struct heap **)picked = heap_get(&donor_at(item)->heap);
+	struct lru_owner owner = owner_at(item);
+
+	if (owner.donor)
+		heap_get(&owner.donor->heap);
+	else
+		shared_heap_get(owner.shared);
+	*(struct lru_owner *)picked = owner;
 	return LRU_ROTATE;
 }
 
@@ -100,6 +115,20 @@ static unsigned long shrink_heap(struct heap *heap, unsigned long pages)
 	return resident - min(resident, heap_resident(heap));
 }
 
+static unsigned long shrink_and_put(struct lru_owner owner, unsigned long pages)
+{
+	unsigned long dropped;
+
+	if (owner.donor) {
+		dropped = shrink_heap(&owner.donor->heap, pages);
+		heap_put(&owner.donor->heap);
+	} else {
+		dropped = shared_heap_press(owner.shared, pages);
+		shared_heap_put(owner.shared);
+	}
+	return dropped;
+}
+
 static unsigned long scan_pages(struct shrinker *unused,
 				struct shrink_control *control)
 {
@@ -108,16 +137,15 @@ static unsigned long scan_pages(struct shrinker *unused,
 
 	for (heaps = min(heaps, SCAN_HEAPS);
 	     heaps && dropped < control->nr_to_scan; heaps--) {
-		struct heap *heap = NULL;
+		struct lru_owner owner = {};
 		unsigned long one = 1;
 
 		list_lru_walk_one(&heap_lru, control->nid, control->memcg,
-				  pick_heap, &heap, &one);
-		if (!heap)
+				  pick_heap, &owner, &one);
+		if (!owner.donor && !owner.shared)
 			break;
 
-		dropped += shrink_heap(heap, control->nr_to_scan);
-		heap_put(heap);
+		dropped += shrink_and_put(owner, control->nr_to_scan);
 	}
 	mm_account_reclaimed_pages(pages_to_bytes(dropped) / PAGE_SIZE);
 	return dropped ?: SHRINK_STOP;
