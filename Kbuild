@@ -1,18 +1,17 @@
 # SPDX-License-Identifier: GPL-2.0-only
 obj-m := kspan.o
 
-# In tiers: a file includes only the headers of those before it.
-kspan-y := kmod/page_map.o kmod/page_cache.o kmod/page_age.o kmod/page_request.o
-kspan-y += kmod/params.o kmod/events.o kmod/account.o kmod/arena.o
-kspan-y += kmod/mailbox.o kmod/heap.o kmod/shelf.o
-kspan-$(and $(CONFIG_X86),$(CONFIG_TRANSPARENT_HUGEPAGE)) += kmod/huge.o
-kspan-y += kmod/zap.o kmod/rmap.o kmod/drop.o kmod/worker.o kmod/lru.o
-kspan-y += kmod/active.o kmod/ageing.o kmod/demand.o
-kspan-y += kmod/registry.o kmod/request.o kmod/doorbell.o kmod/process.o
-kspan-y += kmod/trim.o kmod/usage.o kmod/proc.o
-kspan-y += kmod/shared_member.o kmod/shared_spans.o kmod/shared_lru.o
-kspan-y += kmod/shared_heap.o kmod/shared_file.o kmod/shrinker.o
-kspan-y += kmod/shared_proc.o kmod/device.o kmod/main.o
+kspan-pagecache	:= map cache age request
+kspan-heap	:= params events account arena mailbox heap shelf
+kspan-reclaim	:= zap rmap drop worker lru active ageing demand shrinker
+kspan-shared	:= member spans lru heap ioctl
+kspan-dev	:= registry request doorbell process trim usage proc \
+		   shared_proc device
+
+kspan-y := $(foreach tier,pagecache heap reclaim shared dev, \
+		$(kspan-$(tier):%=kmod/$(tier)/%.o)) kmod/main.o
+kspan-$(and $(CONFIG_X86),$(CONFIG_TRANSPARENT_HUGEPAGE)) += \
+	kmod/reclaim/huge_copy.o
 
 ccflags-y := -I$(src)
 

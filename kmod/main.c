@@ -1,18 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <linux/module.h>
 
-#include "kmod/active.h"
-#include "kmod/ageing.h"
-#include "kmod/demand.h"
-#include "kmod/device.h"
-#include "kmod/lru.h"
-#include "kmod/params.h"
-#include "kmod/proc.h"
-#include "kmod/registry.h"
-#include "kmod/shared_heap.h"
-#include "kmod/shared_proc.h"
-#include "kmod/shrinker.h"
-#include "kmod/worker.h"
+#include "kmod/dev/device.h"
+#include "kmod/dev/proc.h"
+#include "kmod/dev/registry.h"
+#include "kmod/dev/shared_proc.h"
+#include "kmod/heap/params.h"
+#include "kmod/reclaim/active.h"
+#include "kmod/reclaim/ageing.h"
+#include "kmod/reclaim/demand.h"
+#include "kmod/reclaim/lru.h"
+#include "kmod/reclaim/shrinker.h"
+#include "kmod/reclaim/worker.h"
+#include "kmod/shared/heap.h"
 
 /* Started from the top and stopped from the bottom. */
 static const struct {

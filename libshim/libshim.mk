@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 
 LIBSHIM_SONAME	:= libshim.so.1
-LIBSHIM_SOURCES	:= $(wildcard libshim/*.c kmod/page_*.c)
+LIBSHIM_SOURCES	:= $(wildcard libshim/*/*.c kmod/pagecache/*.c)
 LIBSHIM_OBJECTS	:= $(LIBSHIM_SOURCES:%.c=$(BUILD)/obj/%.o)
 OBJCOPY		?= $(shell $(CC) -print-prog-name=objcopy)
 
@@ -27,7 +27,7 @@ $(LIBSHIM_OBJECTS): $(BUILD)/obj/%.o: %.c libshim/libshim.mk
 		-MMD -MP -MT '$$(BUILD)/obj/$*.o'
 
 # These calls must be tail calls, whatever the flags.
-$(BUILD)/obj/libshim/dlopen.o: override CFLAGS += -O2 -foptimize-sibling-calls
+$(BUILD)/obj/libshim/api/dlopen.o: override CFLAGS += -O2 -foptimize-sibling-calls
 
 $(BUILD)/lib/$(LIBSHIM_SONAME): $(LIBSHIM_OBJECTS) libshim/libshim.map
 	@mkdir -p $(@D)
@@ -38,7 +38,7 @@ $(BUILD)/lib/libshim.so: $(BUILD)/lib/$(LIBSHIM_SONAME)
 
 # One member, so that a program gets all of malloc or none, and our internal
 # names cannot clash with its own.
-$(BUILD)/lib/libshim.a: $(filter-out %/atfork.o %/cxx_new.o,$(LIBSHIM_OBJECTS))
+$(BUILD)/lib/libshim.a: $(filter-out %/atfork.o %/new.o,$(LIBSHIM_OBJECTS))
 	@mkdir -p $(@D)
 	$(CC) -r -nostdlib -o $(BUILD)/obj/libshim.o $^
 	$(OBJCOPY) --localize-hidden $(BUILD)/obj/libshim.o

@@ -22,7 +22,7 @@ WITH_LIBSHIM	:= -L$(BUILD)/lib -Wl,-rpath,$(BUILD)/lib \
 TEST_GEN_PROGS	:= $(basename $(wildcard */*_test.c */*_test.cpp))
 TEST_PROGS	:= $(wildcard */*_test.sh)
 LOCAL_HDRS	:= $(wildcard *.h */*.h $(TOP)/uapi/* $(TOP)/libshim/include/*)
-INTERNAL_HDRS	:= $(wildcard $(TOP)/kmod/*.h $(TOP)/libshim/*.h)
+INTERNAL_HDRS	:= $(wildcard $(TOP)/kmod/pagecache/*.h $(TOP)/libshim/*/*.h)
 
 all:
 

@@ -5,8 +5,8 @@
 
 #include "selftests/harness.h"
 
-#include "libshim/central.h"
-#include "libshim/os.h"
+#include "libshim/heap/central.h"
+#include "libshim/base/os.h"
 
 static unsigned int withdrawals, under_a_lock;
 

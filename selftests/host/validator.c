@@ -1,17 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <stdlib.h>
 
-#include "libshim/arena.h"
-#include "libshim/backend.h"
-#include "libshim/central.h"
-#include "libshim/embedded.h"
-#include "libshim/heap.h"
-#include "libshim/large.h"
-#include "libshim/mailbox.h"
-#include "libshim/pages.h"
-#include "libshim/shelf.h"
-#include "libshim/span.h"
-#include "libshim/threads.h"
+#include "libshim/pages/arena.h"
+#include "libshim/backend/backend.h"
+#include "libshim/heap/central.h"
+#include "libshim/backend/embedded.h"
+#include "libshim/heap/heap.h"
+#include "libshim/heap/large.h"
+#include "libshim/backend/mailbox.h"
+#include "libshim/pages/pages.h"
+#include "libshim/pages/shelf.h"
+#include "libshim/heap/span.h"
+#include "libshim/heap/threads.h"
 #include "validator.h"
 
 /* Of pages, or of bytes. In the sanitizer's heap, not the one under test. */

@@ -2,13 +2,13 @@
 /* The validator passes a sound heap, and names each kind of damage to it. */
 #include "selftests/harness.h"
 
-#include "libshim/backend.h"
-#include "libshim/central.h"
-#include "libshim/mailbox.h"
-#include "libshim/pages.h"
-#include "libshim/shelf.h"
-#include "libshim/span.h"
-#include "libshim/threads.h"
+#include "libshim/backend/backend.h"
+#include "libshim/heap/central.h"
+#include "libshim/backend/mailbox.h"
+#include "libshim/pages/pages.h"
+#include "libshim/pages/shelf.h"
+#include "libshim/heap/span.h"
+#include "libshim/heap/threads.h"
 #include "validator.h"
 
 #define EXPECT_FAULT(text) \

@@ -4,7 +4,7 @@
 
 #include <kspan.h>
 
-#include "libshim/region_format.h"
+#include "libshim/region/format.h"
 #include "selftests/common.h"
 
 #define SIZE (256 * KiB)

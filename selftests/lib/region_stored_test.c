@@ -5,7 +5,7 @@
 #include <kspan.h>
 #include <sched.h>
 
-#include "libshim/region_format.h"
+#include "libshim/region/format.h"
 #include "selftests/samples/sample.h"
 #include "selftests/scenario.h"
 

@@ -3,7 +3,7 @@
 #ifndef SELFTESTS_PAGE_MODEL_H
 #define SELFTESTS_PAGE_MODEL_H
 
-#include "kmod/page_request.h"
+#include "kmod/pagecache/request.h"
 #include "selftests/common.h"
 
 #define MODEL_PAGES	(8 * KSPAN_BLOCK_PAGES)

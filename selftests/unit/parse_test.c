@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Settings as people type them. */
-#include "libshim/parse.h"
+#include "libshim/base/parse.h"
 #include "selftests/common.h"
 #include "selftests/harness.h"
 

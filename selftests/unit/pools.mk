@@ -1,3 +1,4 @@
 # SPDX-License-Identifier: GPL-2.0-only
-$(OUTPUT)/unit/region_model_test: $(wildcard $(TOP)/libshim/region*.c) \
-	$(addprefix $(TOP)/libshim/,guard.c os.c report.c stored_class.c)
+$(OUTPUT)/unit/region_model_test: $(wildcard $(TOP)/libshim/region/*.c) \
+	$(addprefix $(TOP)/libshim/,check/guard.c base/os.c base/report.c \
+				     stored/class.c)

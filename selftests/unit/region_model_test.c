@@ -7,9 +7,9 @@
 
 #include <sys/param.h>
 
-#include "libshim/region_audit.h"
-#include "libshim/region_piece.h"
-#include "libshim/settings.h"
+#include "libshim/region/audit.h"
+#include "libshim/region/piece.h"
+#include "libshim/base/settings.h"
 #include "selftests/common.h"
 
 #define SPACE		(2048 * KiB)

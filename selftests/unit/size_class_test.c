@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* What size_class.h promises, for every size. */
-#include "libshim/size_class.h"
+#include "libshim/base/size_class.h"
 #include "selftests/harness.h"
 
 TEST(every_size_gets_the_smallest_class_that_holds_it)

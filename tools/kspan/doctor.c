@@ -13,7 +13,7 @@
 #include "absence.h"
 #include "command.h"
 #include "library.h"
-#include "libshim/parse.h"
+#include "libshim/base/parse.h"
 #include "text.h"
 #include "uapi/kspan_uapi.h"
 

@@ -10,7 +10,7 @@
 
 #include "command.h"
 #include "library.h"
-#include "libshim/parse.h"
+#include "libshim/base/parse.h"
 #include "program.h"
 
 /* As env(1) has them. */

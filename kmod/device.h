@@ -1,9 +1,0 @@
-/* SPDX-License-Identifier: GPL-2.0-only */
-/* /dev/kspan. */
-#ifndef KSPAN_DEVICE_H
-#define KSPAN_DEVICE_H
-
-int kspan_device_init(void);
-void kspan_device_exit(void);
-
-#endif /* KSPAN_DEVICE_H */

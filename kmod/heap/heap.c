@@ -1,0 +1,414 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <linux/cred.h>
+#include <linux/sched/mm.h>
+#include <linux/sched/signal.h>
+#include <linux/sizes.h>
+#include <linux/slab.h>
+
+#include "kmod/heap/events.h"
+#include "kmod/heap/heap.h"
+#include "kmod/heap/memcg_scope.h"
+#include "kmod/heap/params.h"
+#include "kmod/heap/trace.h"
+
+/* Stock is filled to the low mark, and emptied to the high one. */
+#define SPANS_LOW	(STOCK_SPANS + 6)
+#define SPANS_HIGH	32
+#define NODES_LOW	(STOCK_NODES + 2)
+#define NODES_HIGH	(2 * STOCK_NODES)
+
+/* A heap at its limit on kernel memory must still give its pages back. */
+#define RECLAIM_HEADROOM 2
+
+/* Records for every other page of a process come to less than this share. */
+#define OVERDRAFT_SHARE	64
+#define OVERDRAFT_FLOOR	SZ_64K
+
+static_assert(BITS_PER_LONG == 64, "a run must fit one atomic word");
+static_assert(sizeof(struct arena) <= sizeof(struct free_span),
+	      "arenas draw on the stock of spans");
+
+static struct kmem_cache *span_slab, *node_slab;
+
+static bool fill(struct page_stock *stock, struct kmem_cache *slab, long count,
+		 gfp_t gfp)
+{
+	while (count-- > 0) {
+		void *object = kmem_cache_alloc(slab, gfp);
+
+		if (!object)
+			return false;
+		page_stock_push(stock, object);
+	}
+	return true;
+}
+
+/* Frees all but @keep objects, and returns their size. */
+static long drain(struct page_stock *stock, struct kmem_cache *slab,
+		  unsigned long keep)
+{
+	long bytes = 0;
+
+	for (; stock->count > keep; bytes += kmem_cache_size(slab))
+		kmem_cache_free(slab, page_stock_pop(stock));
+	return bytes;
+}
+
+static void pour(struct page_stock *to, struct page_stock *from)
+{
+	while (from->count)
+		page_stock_push(to, page_stock_pop(from));
+}
+
+static void drain_stock(struct heap *heap, unsigned long spans,
+			unsigned long nodes)
+{
+	struct page_cache *cache = &heap->pages.cache;
+	long bytes = drain(&cache->spans, span_slab, spans) +
+		     drain(&cache->map.nodes, node_slab, nodes);
+
+	if (!bytes)
+		return;
+	charge_add_kmem(&heap->charge, -bytes);
+	WRITE_ONCE(heap->overdraft, max(heap->overdraft - bytes, 0L));
+}
+
+static int accept_stock(struct heap *heap, struct page_stock *spans,
+			struct page_stock *nodes, gfp_t gfp, unsigned int times)
+{
+	long bytes = spans->count * kmem_cache_size(span_slab) +
+		     nodes->count * kmem_cache_size(node_slab);
+
+	if (heap->dead)
+		return -ENODEV;
+
+	charge_add_kmem(&heap->charge, bytes);
+	if (!charge_kmem_fits(&heap->charge, times)) {
+		charge_add_kmem(&heap->charge, -bytes);
+		return -E2BIG;
+	}
+	if (gfp & __GFP_HIGH)
+		WRITE_ONCE(heap->overdraft, heap->overdraft + bytes);
+	pour(&heap->pages.cache.spans, spans);
+	pour(&heap->pages.cache.map.nodes, nodes);
+	return 0;
+}
+
+static long lack(const struct page_stock *stock, unsigned long mark)
+{
+	/* The count may be stale; callers look again under the lock. */
+	return mark - data_race(stock->count);
+}
+
+static int try_restock(struct heap *heap, gfp_t gfp, unsigned int times)
+{
+	struct page_cache *cache = &heap->pages.cache;
+	struct page_stock spans = {}, nodes = {};
+	int err = -ENOMEM;
+
+	if (fill(&spans, span_slab, lack(&cache->spans, SPANS_LOW), gfp) &&
+	    fill(&nodes, node_slab, lack(&cache->map.nodes, NODES_LOW), gfp)) {
+		spin_lock(&heap->lock);
+		err = accept_stock(heap, &spans, &nodes, gfp, times);
+		spin_unlock(&heap->lock);
+	}
+	drain(&spans, span_slab, 0);
+	drain(&nodes, node_slab, 0);
+	return err;
+}
+
+/*
+ * A full cgroup can take no freed pages back until they have a record. So these
+ * may overdraw its limit, in proportion to the memory that they can stand for.
+ */
+static int restock(struct heap *heap, gfp_t gfp, unsigned int times)
+{
+	int err = try_restock(heap, gfp | __GFP_NOWARN, times);
+
+	if (err == -ENOMEM && READ_ONCE(heap->overdraft) < OVERDRAFT_FLOOR +
+	    pages_to_bytes(heap_resident(heap)) / OVERDRAFT_SHARE)
+		err = try_restock(heap, GFP_ATOMIC | __GFP_NOWARN, times);
+	return err;
+}
+
+int heap_restock(struct heap *heap)
+{
+	/* No kill: the request may be bringing the very pages that are needed. */
+	return restock(heap, GFP_KERNEL | __GFP_RETRY_MAYFAIL, 1);
+}
+
+void heap_lock(struct heap *heap)
+	__acquires(&heap->lock)
+{
+	might_sleep();
+	spin_lock(&heap->lock);
+	if (likely(!heap->dropping))
+		return;
+
+	WRITE_ONCE(heap->waiters, heap->waiters + 1);
+	wait_event_cmd(heap->wait, !heap->dropping, spin_unlock(&heap->lock),
+		       spin_lock(&heap->lock));
+	WRITE_ONCE(heap->waiters, heap->waiters - 1);
+	if (!heap->waiters)
+		wake_up_all(&heap->wait);
+}
+
+void heap_begin_drop(struct heap *heap)
+	__releases(&heap->lock)
+{
+	heap->dropping = true;
+	spin_unlock(&heap->lock);
+}
+
+void heap_end_drop(struct heap *heap)
+	__acquires(&heap->lock)
+{
+	spin_lock(&heap->lock);
+	heap->dropping = false;
+	if (heap->waiters)
+		wake_up_all(&heap->wait);
+}
+
+void heap_yield(struct heap *heap)
+{
+	/* Not for long, since a waiter may be throttled. */
+	wait_event_timeout(heap->wait, !READ_ONCE(heap->waiters), 1);
+	cond_resched();
+}
+
+/*
+ * A fork holds the mmap lock throughout. A reply written between its copy of
+ * the heap and its copy of the memory would give the child pages that it has as
+ * free.
+ */
+static int wait_for_fork(struct heap *heap)
+{
+	if (mmap_read_lock_killable(heap->mm))
+		return -EINTR;
+	spin_lock(&heap->lock);
+	heap->forking = false;
+	spin_unlock(&heap->lock);
+	mmap_read_unlock(heap->mm);
+	return 0;
+}
+
+int heap_lock_for_change(struct heap *heap)
+{
+	int err = 0;
+
+	while (!err) {
+		bool dead;
+
+		heap_lock(heap);
+		dead = heap->dead;
+		if (likely(!dead && !heap->forking))
+			break;
+		spin_unlock(&heap->lock);
+		err = dead ? -ENODEV : wait_for_fork(heap);
+	}
+	return err;
+}
+
+bool heap_lock_stocked(struct heap *heap)
+{
+	int err = 0;
+
+	while (!err) {
+		struct memcg_scope scope;
+
+		heap_lock(heap);
+		if (!heap->dead && page_cache_stocked(&heap->pages.cache))
+			break;
+		spin_unlock(&heap->lock);
+
+		scope = memcg_scope_enter(heap->mm);
+		err = restock(heap, GFP_NOWAIT, RECLAIM_HEADROOM);
+		memcg_scope_leave(scope);
+	}
+	return !err;
+}
+
+/* Bytes in memory or swap. Only a limit is worth a look at every CPU. */
+static unsigned long backing(struct mm_struct *mm)
+{
+	if (READ_ONCE(kspan_params.machine_limit))
+		return (mm_counter_exact(mm, MM_ANONPAGES) +
+			mm_counter_exact(mm, MM_SWAPENTS)) * PAGE_SIZE;
+	return (get_mm_counter(mm, MM_ANONPAGES) +
+		get_mm_counter(mm, MM_SWAPENTS)) * PAGE_SIZE;
+}
+
+void heap_unlock(struct heap *heap)
+	__releases(&heap->lock)
+{
+	unsigned long held = pages_to_bytes(heap_held(heap));
+
+	/* A heap with no account has no pages, and these do nothing. */
+	charge_set_held(&heap->charge, held, min(held, backing(heap->mm)));
+	drain_stock(heap, SPANS_HIGH, NODES_HIGH);
+	spin_unlock(&heap->lock);
+}
+
+int heap_change_user(struct heap *heap)
+{
+	struct account *account = account_get(current_uid());
+
+	if (!account)
+		return -ENOMEM;
+
+	heap_lock(heap);
+	if (!heap->dead)
+		account = charge_move(&heap->charge, account);
+	spin_unlock(&heap->lock);
+	account_put(account);
+	return 0;
+}
+
+void heap_note_drop(struct heap *heap, u64 run, enum drop_cause cause)
+{
+	unsigned long bytes = pages_to_bytes(kspan_run_pages(run));
+
+	lockdep_assert_held(&heap->lock);
+	heap->dropped += bytes;
+	event_add(EVENT_DROPPED + cause, bytes);
+	trace_kspan_drop(heap->mm, run, cause);
+}
+
+static void drain_and_yield(struct heap *heap)
+{
+	drain_stock(heap, SPANS_HIGH, NODES_HIGH);
+	cond_resched_lock(&heap->lock);
+}
+
+void heap_kill(struct heap *heap)
+{
+	struct page_cache *cache = &heap->pages.cache;
+	struct account *account;
+	struct free_span *span;
+	struct arena *arena;
+
+	heap_lock(heap);
+	heap->dead = true;
+	heap->pages.age.due = 0;
+	while ((span = page_cache_next(cache, 0))) {
+		page_cache_carve(cache, span, span->first, span->end);
+		drain_and_yield(heap);
+	}
+	while ((arena = arenas_next(&heap->arenas, 0))) {
+		arenas_remove(&heap->arenas, arena->first, arena->end,
+			      &cache->spans);
+		drain_and_yield(heap);
+	}
+	drain_stock(heap, 0, 0);
+	account = heap->charge.account ? charge_move(&heap->charge, NULL) : NULL;
+	spin_unlock(&heap->lock);
+	if (account)
+		account_put(account);
+}
+
+void heap_put(struct heap *heap)
+{
+	if (!refcount_dec_and_test(&heap->refs))
+		return;
+	mmdrop(heap->mm);
+	heap->release(heap);
+}
+
+int heap_init(struct heap *heap, struct mm_struct *mm, size_t size,
+	      void (*release)(struct heap *heap))
+{
+	mmgrab(mm);
+	heap->mm = mm;
+	refcount_set(&heap->refs, 1);
+	heap->release = release;
+	init_waitqueue_head(&heap->wait);
+	spin_lock_init(&heap->lock);
+	page_heap_init(&heap->pages, PAGE_SIZE);
+
+	heap->charge.account = account_get(current_uid());
+	if (!heap->charge.account)
+		return -ENOMEM;
+	charge_add_kmem(&heap->charge, size);
+	return charge_kmem_fits(&heap->charge, 1) ? 0 : -E2BIG;
+}
+
+/* For a heap that nobody else can see yet. */
+static int ensure_stock(struct heap *heap)
+{
+	if (page_cache_stocked(&heap->pages.cache))
+		return 0;
+	if (fatal_signal_pending(current))
+		return -EINTR;
+	cond_resched();
+	return try_restock(heap, GFP_KERNEL, 1);
+}
+
+static int copy_arenas(struct heap *heap, const struct arenas *from)
+{
+	for (struct arena *arena = arenas_next(from, 0); arena;
+	     arena = arenas_next(from, arena->end)) {
+		int err = ensure_stock(heap);
+
+		if (err)
+			return err;
+		arenas_add(&heap->arenas, arena->first, arena->end,
+			   &heap->pages.cache.spans);
+	}
+	return 0;
+}
+
+/*
+ * Reclaim goes on while the copy allocates, and may free more pages and merge
+ * their spans. It makes none held, so whatever is seen free stays so.
+ */
+static int copy_spans(struct heap *heap, struct heap *parent)
+{
+	for (unsigned long page = 0;;) {
+		struct free_span *span, copy = {};
+		int err = ensure_stock(heap);
+
+		if (err)
+			return err;
+		heap_lock(parent);
+		span = page_cache_next(&parent->pages.cache, page);
+		if (span)
+			copy = *span;
+		spin_unlock(&parent->lock);
+		if (!span)
+			return 0;
+
+		page_cache_put(&heap->pages.cache, max(copy.first, page),
+			       copy.end, copy.state);
+		page = copy.end;
+	}
+}
+
+int heap_copy(struct heap *heap, struct heap *parent)
+{
+	/* This keeps pages from becoming clean, and the flag keeps requests out. */
+	mmap_assert_write_locked(parent->mm);
+	heap_lock(parent);
+	parent->forking = true;
+	spin_unlock(&parent->lock);
+
+	return copy_arenas(heap, &parent->arenas) ?: copy_spans(heap, parent);
+}
+
+void heaps_exit(void)
+{
+	kmem_cache_destroy(node_slab);
+	kmem_cache_destroy(span_slab);
+}
+
+int heaps_init(void)
+{
+	span_slab = kmem_cache_create("kspan_span", sizeof(struct free_span), 0,
+				      SLAB_ACCOUNT, NULL);
+	node_slab = kmem_cache_create("kspan_node",
+				      sizeof(struct page_map_node), 0,
+				      SLAB_ACCOUNT, NULL);
+	if (span_slab && node_slab)
+		return 0;
+	heaps_exit();
+	return -ENOMEM;
+}

@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
+
+#include <linux/ctype.h>
+#include <linux/mm.h>
+#include <linux/moduleparam.h>
+#include <linux/overflow.h>
+#include <linux/string.h>
+
+#include "kmod/heap/params.h"
+#include "kmod/pagecache/age.h"
+
+/* Until params_init() knows how much memory there is. */
+#define UNSET ULONG_MAX
+
+struct kspan_params kspan_params __read_mostly = {
+	.reclaim = true,
+	.age_ms = DEFAULT_AGE_MS,
+	.budget = UNSET,
+	.heap_kmem_limit = UNSET,
+	.user_kmem_limit = UNSET,
+};
+
+/* memparse() takes neither "512 MiB" nor notice of overflow. */
+static int parse_size(const char *text, unsigned long *size)
+{
+	static const char units[] = "kmgt";
+	unsigned long number = 0;
+	unsigned int shift = 0;
+	const char *unit;
+
+	text = skip_spaces(text);
+	if (!isdigit(*text))
+		return -EINVAL;
+	for (; isdigit(*text); text++) {
+		number = size_add(size_mul(number, 10), *text - '0');
+		if (number > LONG_MAX)
+			return -ERANGE;
+	}
+
+	text = skip_spaces(text);
+	unit = *text ? strchr(units, tolower(*text)) : NULL;
+	if (unit) {
+		shift = 10 * (unit - units + 1);
+		text += strncasecmp(text + 1, "ib", 2) ? 1 : 2;
+	}
+	if (tolower(*text) == 'b')
+		text++;
+	if (*skip_spaces(text))
+		return -EINVAL;
+	if (number > LONG_MAX >> shift)
+		return -ERANGE;
+
+	*size = number << shift;
+	return 0;
+}
+
+static int set_size(const char *text, const struct kernel_param *param)
+{
+	unsigned long size;
+	int err = parse_size(text, &size);
+
+	if (err)
+		pr_info("%s must be a whole size below 8 EiB, such as 512M\n",
+			param->name);
+	else
+		WRITE_ONCE(*(unsigned long *)param->arg, size);
+	return err;
+}
+
+static const struct kernel_param_ops size_ops = {
+	.set = set_size,
+	.get = param_get_ulong,
+};
+
+module_param_named(reclaim, kspan_params.reclaim, bool, 0644);
+MODULE_PARM_DESC(reclaim, "Drop idle pages unasked (default: Y)");
+module_param_named(age_ms, kspan_params.age_ms, uint, 0644);
+MODULE_PARM_DESC(age_ms, "Idle time after which pages are cold (1000)");
+module_param_cb(budget, &size_ops, &kspan_params.budget, 0644);
+MODULE_PARM_DESC(budget, "Idle memory kept for all processes (RAM/8)");
+module_param_cb(user_limit, &size_ops, &kspan_params.user_limit, 0644);
+MODULE_PARM_DESC(user_limit, "Memory that one user may hold (0: any)");
+module_param_cb(machine_limit, &size_ops, &kspan_params.machine_limit, 0644);
+MODULE_PARM_DESC(machine_limit, "Memory that all users may hold (0: any)");
+module_param_cb(heap_kmem_limit, &size_ops, &kspan_params.heap_kmem_limit,
+		0644);
+MODULE_PARM_DESC(heap_kmem_limit, "Kernel memory for one heap (RAM/64)");
+module_param_cb(user_kmem_limit, &size_ops, &kspan_params.user_kmem_limit,
+		0644);
+MODULE_PARM_DESC(user_kmem_limit, "Kernel memory for one user (RAM/8)");
+
+static void __init default_to_share(unsigned long *size, unsigned int divisor)
+{
+	if (*size == UNSET)
+		*size = totalram_pages() / divisor * PAGE_SIZE;
+}
+
+void __init params_init(void)
+{
+	default_to_share(&kspan_params.budget, 8);
+	default_to_share(&kspan_params.heap_kmem_limit, 64);
+	default_to_share(&kspan_params.user_kmem_limit, 8);
+}

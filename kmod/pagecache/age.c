@@ -1,0 +1,223 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "kmod/pagecache/age.h"
+
+/* A huge page is worth more than free pages that make up less than this. */
+#define SPARSE_PAGES	(KSPAN_BLOCK_PAGES / 4)
+
+/* Pages wanted back this soon after a drop were in use all along. */
+#define REFAULT_MS	50
+
+static void lower(unsigned long *count, unsigned long by)
+{
+	*count -= min(*count, by);
+}
+
+static unsigned long droppable(const struct page_cache *cache,
+			       enum drop_cause cause)
+{
+	return cause >= DROP_PRESSURE ? page_cache_dirty(cache) :
+					cache->pages[KSPAN_DIRTY];
+}
+
+void page_age_condemn(struct page_age *age, const struct page_cache *cache,
+		      unsigned long pages, enum drop_cause cause)
+{
+	pages = min(pages, droppable(cache, cause));
+	if (!pages)
+		return;
+
+	if (!age->due || cause > age->cause)
+		age->cause = cause;
+	age->due = max(age->due, pages);
+}
+
+void page_age_tick(struct page_age *age, const struct page_cache *cache)
+{
+	page_age_condemn(age, cache, age->idle[TICKS_PER_AGE - 1], DROP_COLD);
+	for (int i = TICKS_PER_AGE - 1; i > 0; i--)
+		age->idle[i] = age->idle[i - 1];
+	age->idle[0] = cache->pages[KSPAN_DIRTY];
+}
+
+unsigned long page_age_handed_out(struct page_age *age,
+				  const struct page_cache *cache,
+				  unsigned long clean)
+{
+	unsigned long refaulted;
+	u64 now;
+
+	for (int i = 0; i < TICKS_PER_AGE; i++)
+		age->idle[i] = min(age->idle[i], cache->pages[KSPAN_DIRTY]);
+	age->due = min(age->due, droppable(cache, age->cause));
+	if (!clean || !age->robbed)
+		return clean;
+
+	now = coarse_clock_ms();
+	if (now - age->robbed_at > REFAULT_MS)
+		age->robbed = 0;
+	refaulted = min(clean, age->robbed);
+	age->robbed -= refaulted;
+	age->robbed_at = now;
+	/* Twice over, so that a working set that wavers settles quickly. */
+	age->earned += 2 * refaulted;
+	return clean - refaulted;
+}
+
+static bool has_whole_block(const struct free_span *span)
+{
+	return round_up(span->first, KSPAN_BLOCK_PAGES) + KSPAN_BLOCK_PAGES <=
+	       span->end;
+}
+
+static struct free_span *choose_victim(const struct page_cache *cache,
+				       enum drop_cause cause)
+{
+	const struct list_head *list = &cache->recency[KSPAN_DIRTY];
+	struct free_span *longest = page_cache_longest_dirty(cache);
+
+	/* Whole blocks are the cheapest to drop and to fault back in. */
+	if (cause != DROP_COLD && longest->state == KSPAN_DIRTY &&
+	    has_whole_block(longest))
+		return longest;
+
+	if (list_empty(list))
+		list = &cache->recency[KSPAN_SPARED];
+	return list_last_entry(list, struct free_span, recency);
+}
+
+enum block_shape {
+	BLOCK_DENSE,	/* nearly all held */
+	BLOCK_SPARSE,
+	BLOCK_BROKEN,	/* has clean pages, so is no huge page */
+};
+
+static enum block_shape shape_of(const struct page_cache *cache,
+				 unsigned long first)
+{
+	unsigned long end = first + KSPAN_BLOCK_PAGES, free = 0;
+	const struct free_span *span;
+
+	for (span = page_cache_next(cache, first); span && span->first < end;
+	     span = page_cache_next(cache, span->end)) {
+		if (span->state == KSPAN_CLEAN)
+			return BLOCK_BROKEN;
+		free += min(span->end, end) - max(span->first, first);
+	}
+	return free < SPARSE_PAGES ? BLOCK_DENSE : BLOCK_SPARSE;
+}
+
+/* Changes the state of the spans that end in the block at @first. */
+static void restate(struct page_cache *cache, unsigned long first,
+		    enum kspan_state from, enum kspan_state to)
+{
+	unsigned long end = first + KSPAN_BLOCK_PAGES;
+	struct free_span *span;
+
+	while (cache->pages[from] &&
+	       (span = page_cache_next(cache, first)) && span->end <= end) {
+		unsigned long start = span->first;
+
+		first = span->end;
+		if (span->state != from)
+			continue;
+		/* This reuses what it frees, and so needs no stock. */
+		page_cache_carve(cache, span, start, first);
+		page_cache_put(cache, start, first, to);
+	}
+}
+
+static void record_drop(struct page_age *age, unsigned long pages)
+{
+	u64 now = coarse_clock_ms();
+
+	if (age->cause == DROP_COLD) {
+		lower(&age->earned, 2 * pages);
+	} else if (age->cause != DROP_TRIM) {
+		if (now - age->robbed_at > REFAULT_MS)
+			age->robbed = 0;
+		age->robbed += pages;
+		age->robbed_at = now;
+	}
+}
+
+/*
+ * The part of @span to deal with next: its last whole blocks, or else what it
+ * has of its last block. Taking from the top leaves the pages that a get would
+ * hand out first. Where the CPU's pages are larger than ours, a ragged end is
+ * a part of its own.
+ */
+static u64 next_part(const struct page_age *age, const struct free_span *span,
+		     unsigned long most)
+{
+	unsigned long first = span->first, end = span->end, pages;
+
+	if (has_whole_block(span)) {
+		first = round_up(first, KSPAN_BLOCK_PAGES);
+		end = round_down(end, KSPAN_BLOCK_PAGES);
+		pages = round_up(min(age->due, most), KSPAN_BLOCK_PAGES);
+		first = end - min(end - first, pages);
+	} else {
+		first = max(first, round_down(end - 1, KSPAN_BLOCK_PAGES));
+		if (round_up(first, age->grain) < round_down(end, age->grain)) {
+			first = round_up(first, age->grain);
+			end = round_down(end, age->grain);
+		}
+	}
+	return kspan_run(first, end - first, KSPAN_DIRTY);
+}
+
+static void settle(struct page_age *age, const struct page_cache *cache,
+		   unsigned long pages)
+{
+	for (int i = 0; i < TICKS_PER_AGE; i++)
+		lower(&age->idle[i], pages);
+	lower(&age->due, pages);
+	age->due = min(age->due, droppable(cache, age->cause));
+}
+
+u64 page_age_evict_part(struct page_age *age, struct page_cache *cache,
+			struct free_span *span, unsigned long first,
+			unsigned long end)
+{
+	page_cache_carve(cache, span, first, end);
+	record_drop(age, end - first);
+	settle(age, cache, end - first);
+	return kspan_run(first, end - first, KSPAN_DIRTY);
+}
+
+u64 page_age_evict(struct page_age *age, struct page_cache *cache,
+		   unsigned long most)
+{
+	struct free_span *span = choose_victim(cache, age->cause);
+	u64 part = next_part(age, span, most);
+	unsigned long first = kspan_run_first(part), end = kspan_run_end(part);
+	unsigned long block = round_down(first, KSPAN_BLOCK_PAGES);
+	enum block_shape shape = shape_of(cache, block);
+
+	if ((first | end) % age->grain ||
+	    (shape == BLOCK_DENSE && age->cause < DROP_PRESSURE)) {
+		page_cache_carve(cache, span, first, end);
+		page_cache_put(cache, first, end, KSPAN_SPARED);
+		settle(age, cache, end - first);
+		return 0;
+	}
+
+	/* A block that is broken up shelters nothing any more. */
+	if (shape != BLOCK_BROKEN) {
+		restate(cache, block, KSPAN_SPARED, KSPAN_DIRTY);
+		span = page_cache_next(cache, first);
+	}
+	return page_age_evict_part(age, cache, span, first, end);
+}
+
+void page_age_refuse(struct page_age *age, struct page_cache *cache, u64 run)
+{
+	unsigned long first = kspan_run_first(run);
+
+	/* Or evicting each of the block's spans would revive the others. */
+	restate(cache, round_down(first, KSPAN_BLOCK_PAGES), KSPAN_DIRTY,
+		KSPAN_SPARED);
+	page_cache_put(cache, first, kspan_run_end(run), KSPAN_SPARED);
+	lower(&age->robbed, kspan_run_pages(run));
+	age->due = min(age->due, droppable(cache, age->cause));
+}

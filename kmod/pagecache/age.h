@@ -1,0 +1,105 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * Which dirty pages of a page cache to drop, and when.
+ *
+ * Spans carry no time stamp: one hot page at the edge of a cold gigabyte would
+ * renew it at every merge. Instead the least number of dirty pages over a
+ * period says how many the heap did not need, and recency says which.
+ */
+#ifndef KSPAN_PAGECACHE_AGE_H
+#define KSPAN_PAGECACHE_AGE_H
+
+#include "kmod/pagecache/cache.h"
+
+#define DEFAULT_AGE_MS	1000
+
+/* Pages are cold once they have been idle for this many whole ticks. */
+#define TICKS_PER_AGE	2
+
+/* The surplus allowed a heap that only its own process can drop pages from. */
+#define UNAIDED_BUDGET_PAGES	(16 * KSPAN_BLOCK_PAGES)
+
+/* In rising order of urgency. */
+enum drop_cause {
+	DROP_COLD,
+	DROP_DEMAND,	/* another process needed fresh pages */
+	DROP_BUDGET,
+	DROP_PRESSURE,	/* from here on, dense blocks are not spared */
+	DROP_TRIM,
+	NR_DROP_CAUSES
+};
+
+/**
+ * struct page_age - the history of one page cache
+ * @idle: Dirty pages not needed since the last tick, and since the one before.
+ * @due: Pages that are to be dropped.
+ * @cause: The most urgent reason for @due.
+ * @grain: Pages in one page of the CPU, at least 1; drops are aligned to it.
+ * @robbed: Pages dropped before they were cold, and not yet asked for again.
+ * @robbed_at: When that last changed, by coarse_clock_ms().
+ * @earned: Pages that were asked for again as soon as they were dropped. That
+ *	is a working set, which the owner should leave until it goes cold.
+ */
+struct page_age {
+	unsigned long idle[TICKS_PER_AGE];
+	unsigned long due;
+	enum drop_cause cause;
+	unsigned long grain;
+	unsigned long robbed;
+	u64 robbed_at;
+	unsigned long earned;
+};
+
+/* Dirty pages beyond the proven working set. */
+static inline unsigned long page_age_surplus(const struct page_age *age,
+					     const struct page_cache *cache)
+{
+	unsigned long dirty = cache->pages[KSPAN_DIRTY];
+
+	return dirty - min(dirty, age->earned);
+}
+
+/* Makes cold pages due. */
+void page_age_tick(struct page_age *age, const struct page_cache *cache);
+
+/* Makes at least @pages due, as far as the cache has them. */
+void page_age_condemn(struct page_age *age, const struct page_cache *cache,
+		      unsigned long pages, enum drop_cause cause);
+
+/* After a put, where pages cannot be dropped once the process sleeps. */
+static inline void page_age_cap(struct page_age *age,
+				const struct page_cache *cache)
+{
+	unsigned long surplus = page_age_surplus(age, cache);
+
+	if (surplus > UNAIDED_BUDGET_PAGES)
+		page_age_condemn(age, cache, surplus - UNAIDED_BUDGET_PAGES,
+				 DROP_BUDGET);
+}
+
+/*
+ * Records that pages were handed out, @clean of them clean. Returns how many
+ * of those are new demand, and not robbed pages coming back.
+ */
+unsigned long page_age_handed_out(struct page_age *age,
+				  const struct page_cache *cache,
+				  unsigned long clean);
+
+/*
+ * Lowers @age->due, which must not be zero, by one step of about @most pages or
+ * fewer. Returns a run, now held, for the caller to drop and put back; or zero
+ * if this step found pages that are better kept. Needs stock, and leaves enough
+ * for that put.
+ */
+u64 page_age_evict(struct page_age *age, struct page_cache *cache,
+		   unsigned long most);
+
+/* The same for a given part of an unclean span, which need not be due. */
+u64 page_age_evict_part(struct page_age *age, struct page_cache *cache,
+			struct free_span *span, unsigned long first,
+			unsigned long end);
+
+/* Puts back an evicted run that could not be dropped. */
+void page_age_refuse(struct page_age *age, struct page_cache *cache, u64 run);
+
+#endif /* KSPAN_PAGECACHE_AGE_H */

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * All that the page_*.c files need of their surroundings. They neither
+ * allocate nor lock, so they build alike in the module, in libshim and under
+ * the sanitizers.
+ */
+#ifndef KSPAN_PAGECACHE_ENV_H
+#define KSPAN_PAGECACHE_ENV_H
+
+#ifdef __KERNEL__
+
+#include <linux/bitops.h>
+#include <linux/errno.h>
+#include <linux/jiffies.h>
+#include <linux/kernel.h>
+#include <linux/list.h>
+#include <linux/string.h>
+#include <linux/types.h>
+
+static inline u64 coarse_clock_ms(void)
+{
+	return jiffies64_to_msecs(get_jiffies_64());
+}
+
+#else
+#include "kmod/pagecache/env_user.h"
+#endif
+
+#endif /* KSPAN_PAGECACHE_ENV_H */

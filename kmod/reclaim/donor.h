@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* A heap as reclaim sees it. Each part's state is under the heap's lock. */
+#ifndef KSPAN_RECLAIM_DONOR_H
+#define KSPAN_RECLAIM_DONOR_H
+
+#include <linux/workqueue.h>
+
+#include "kmod/heap/heap.h"
+
+/* Huge pages that are broken beyond this many are left to the kernel. */
+#define MAX_BROKEN 64
+
+/**
+ * struct drop_state - what one step of a drop leaves for the next
+ * @cursor: The address where a drop without the mmap lock goes on.
+ * @nr_broken: The length of @broken.
+ * @broken: First pages of huge pages that are partly dropped, and to be freed.
+ */
+struct drop_state {
+	unsigned long cursor;
+	unsigned int nr_broken;
+	unsigned long broken[MAX_BROKEN];
+};
+
+/**
+ * struct worker - the one context in which a heap's pages are dropped
+ * @work: One round.
+ * @wait: For @finished.
+ * @started: A count of rounds.
+ * @finished: Likewise.
+ * @pressure: Pages that the shrinker wants of the next round.
+ * @stalled: The last round could not have the mmap lock.
+ */
+struct worker {
+	struct delayed_work work;
+	wait_queue_head_t wait;
+	unsigned long started;
+	unsigned long finished;
+	unsigned long pressure;
+	bool stalled;
+};
+
+/**
+ * struct demand - a heap's growth, and its claim to be left alone
+ * @growing: Passes follow its growth.
+ * @resident: heap_resident() when they last did.
+ * @grew_at: Jiffies.
+ * @debt: Growth that no drop has matched; for passes only.
+ * @runtime: Of the owner, when last seen; for passes only.
+ * @ran_at: Jiffies; a hint, under no lock.
+ */
+struct demand {
+	bool growing;
+	unsigned long resident;
+	unsigned long grew_at;
+	unsigned long debt;
+	u64 runtime;
+	unsigned long ran_at;
+};
+
+/**
+ * struct donor - a heap that pages can be taken from
+ * @active: In the active list, and also under its lock.
+ * @pass: In the pass that is running.
+ * @rank: That pass sorts by this.
+ * @tokens: In the shrinker's lists.
+ * @token_memcg: The serial number of their cgroup.
+ * @drop: See drop.h.
+ * @worker: See worker.h.
+ * @demand: See demand.h.
+ * @heap: The pages.
+ */
+struct donor {
+	struct list_head active;
+	struct list_head pass;
+	unsigned long rank;
+	struct lru_token *tokens;
+	u64 token_memcg;
+	struct drop_state drop;
+	struct worker worker;
+	struct demand demand;
+	struct heap heap;
+};
+
+static inline struct donor *donor_of(struct heap *heap)
+{
+	return container_of(heap, struct donor, heap);
+}
+
+static inline bool donor_is_active(const struct donor *donor)
+{
+	return !list_empty(&donor->active);
+}
+
+/* Whether @task's fork is under way, or has failed and is freeing its parts. */
+static inline bool task_is_unborn(struct task_struct *task)
+{
+	return READ_ONCE(task->__state) & (TASK_NEW | TASK_DEAD);
+}
+
+#endif /* KSPAN_RECLAIM_DONOR_H */

@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Start-up, exit and fork. The module copies its side of the heap in any kind
+ * of fork, so all that is left here is not to copy a lock that is held.
+ */
+#include <pthread.h>
+
+#include "libshim/api/fork.h"
+#include "libshim/api/summary.h"
+#include "libshim/backend/backend.h"
+#include "libshim/backend/mailbox.h"
+#include "libshim/base/meta.h"
+#include "libshim/base/pagemap.h"
+#include "libshim/check/check.h"
+#include "libshim/heap/central.h"
+#include "libshim/heap/heap.h"
+#include "libshim/heap/threads.h"
+#include "libshim/pages/arena.h"
+#include "libshim/pages/huge.h"
+#include "libshim/pages/shelf.h"
+#include "libshim/pool/pool.h"
+#include "libshim/profile/auto.h"
+#include "libshim/profile/table.h"
+#include "libshim/shared/heap.h"
+
+/*
+ * fork() takes stdio's list lock after our handler. Its holder may be waiting
+ * for a stream whose holder is in malloc, so that lock has to come first.
+ */
+void _IO_list_lock(void);
+void _IO_list_unlock(void);
+void _IO_list_resetlock(void);
+
+static unsigned int locked_shards;
+
+/* All locks below the list of threads, in the order in which they nest. */
+static void each_lock(lock_visitor *visit)
+{
+	shared_member_each_lock(visit);
+	pool_each_lock(visit);
+	check_each_lock(visit);
+	samples_each_lock(visit);
+	bins_each_lock(visit);
+	for (unsigned int shard = 0; shard < locked_shards; shard++)
+		central_each_lock(shard, visit);
+	shelf_each_lock(visit);
+	visit(&arena_lock);
+	huge_each_lock(visit);
+	backend_each_lock(visit);
+	page_table_each_lock(visit);
+	meta_each_lock(visit);
+}
+
+static void before_fork(void)
+{
+	if (__libc_single_threaded)
+		return;
+
+	_IO_list_lock();
+	shared_list_each_lock(lock_acquire);
+	pool_list_each_lock(lock_acquire);
+	threads_each_lock(lock_acquire);
+	locked_shards = shards_in_use();
+	each_lock(lock_acquire);
+	holds_all_locks = true;
+}
+
+static void in_parent(void)
+{
+	if (!holds_all_locks)
+		return;
+
+	holds_all_locks = false;
+	each_lock(lock_open);
+	threads_each_lock(lock_open);
+	pool_list_each_lock(lock_open);
+	shared_list_each_lock(lock_open);
+	_IO_list_unlock();
+}
+
+static void in_child(void)
+{
+	if (!holds_all_locks)
+		return;
+
+	threads_forget_others();
+	holds_all_locks = false;
+	each_lock(lock_open);
+	threads_each_lock(lock_open);
+	pool_list_each_lock(lock_open);
+	shared_list_each_lock(lock_open);
+	_IO_list_resetlock();
+}
+
+void fork_register(void)
+{
+	static bool begun;
+
+	if (!__atomic_exchange_n(&begun, true, __ATOMIC_RELAXED))
+		pthread_atfork(before_fork, in_parent, in_child);
+}
+
+/* Attaches now, before the program can chroot or install a filter. */
+static __attribute__((constructor(101))) void at_start(void)
+{
+	heap_init();
+	fork_register();
+	profile_at_start();
+	summary_at_start();
+}
+
+static __attribute__((destructor(101))) void at_exit(void)
+{
+	profile_at_exit();
+	summary_at_exit();
+}

@@ -1,0 +1,160 @@
+// SPDX-License-Identifier: MIT
+/* The C library's names. Where the standards leave room, these do as glibc. */
+#include <kspan.h>
+#include <limits.h>
+#include <malloc.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "libshim/api/entry.h"
+
+/* C23; glibc 2.36 does not declare them. */
+KSPAN_API void free_sized(void *block, size_t size);
+KSPAN_API void free_aligned_sized(void *block, size_t alignment, size_t size);
+
+KSPAN_API void *malloc(size_t size)
+{
+	return malloc_fast(size);
+}
+
+KSPAN_API void free(void *block)
+{
+	free_fast(block);
+}
+
+/* A block that realloc() has grown is not in the class of its size. */
+void free_sized(void *block, size_t size)
+{
+	free_fast(block);
+}
+
+void free_aligned_sized(void *block, size_t alignment, size_t size)
+{
+	free_fast(block);
+}
+
+KSPAN_API void *calloc(size_t count, size_t size)
+{
+	return calloc_fast(count, size);
+}
+
+KSPAN_API void *realloc(void *block, size_t size)
+{
+	return realloc_fast(block, size);
+}
+
+KSPAN_API void *reallocarray(void *block, size_t count, size_t size)
+{
+	size_t bytes;
+
+	if (!__builtin_mul_overflow(count, size, &bytes))
+		return realloc_fast(block, bytes);
+	errno = ENOMEM;
+	return NULL;
+}
+
+KSPAN_API void *aligned_alloc(size_t alignment, size_t size)
+{
+	return kspan_aligned_alloc(alignment, size);
+}
+
+/* This one rounds an odd alignment up. */
+KSPAN_API void *memalign(size_t alignment, size_t size)
+{
+	if (alignment <= MIN_ALIGN)
+		return malloc_fast(size);
+	return kspan_aligned_alloc(2UL << __fls(alignment - 1), size);
+}
+
+KSPAN_API int posix_memalign(void **result, size_t alignment, size_t size)
+{
+	bool valid = is_power_of_2(alignment) && alignment >= sizeof(void *);
+	void *block = valid ? aligned_fast(alignment, size) : NULL;
+
+	if (unlikely(!block))
+		return valid ? ENOMEM : EINVAL;
+	*result = block;
+	return 0;
+}
+
+KSPAN_API void *valloc(size_t size)
+{
+	return aligned_fast(os_page_size(), size);
+}
+
+KSPAN_API void *pvalloc(size_t size)
+{
+	/* A size that wraps when rounded is hopeless as it is. */
+	return aligned_fast(os_page_size(),
+			    max(round_up(size, os_page_size()), size));
+}
+
+KSPAN_API size_t malloc_usable_size(void *block)
+{
+	return usable_size(block);
+}
+
+KSPAN_API int malloc_trim(size_t pad)
+{
+	return kspan_trim() > 0;
+}
+
+/* The options tune glibc's own structures, and it too accepts unknown ones. */
+KSPAN_API int mallopt(int option, int value)
+{
+	return 1;
+}
+
+KSPAN_API struct mallinfo2 mallinfo2(void)
+{
+	struct kspan_stats stats;
+
+	kspan_get_stats(&stats);
+	return (struct mallinfo2){
+		.arena = stats.live + stats.cached + stats.dirty,
+		.fsmblks = stats.cached,
+		.uordblks = stats.live,
+		.fordblks = stats.cached + stats.dirty,
+		.keepcost = stats.dirty,
+	};
+}
+
+KSPAN_API struct mallinfo mallinfo(void)
+{
+	struct mallinfo2 info = mallinfo2();
+
+	return (struct mallinfo){
+		.arena = min(info.arena, INT_MAX),
+		.fsmblks = min(info.fsmblks, INT_MAX),
+		.uordblks = min(info.uordblks, INT_MAX),
+		.fordblks = min(info.fordblks, INT_MAX),
+		.keepcost = min(info.keepcost, INT_MAX),
+	};
+}
+
+KSPAN_API void malloc_stats(void)
+{
+	kspan_print_stats(STDERR_FILENO);
+}
+
+KSPAN_API int malloc_info(int options, FILE *stream)
+{
+	struct kspan_stats stats;
+
+	if (options) {
+		errno = EINVAL;
+		return -1;
+	}
+
+	kspan_get_stats(&stats);
+	fprintf(stream, "<malloc version=\"1\">\n");
+	fprintf(stream, "<total type=\"fast\" size=\"%lu\"/>\n", stats.cached);
+	fprintf(stream, "<total type=\"rest\" size=\"%lu\"/>\n", stats.dirty);
+	fprintf(stream, "<system type=\"current\" size=\"%lu\"/>\n",
+		stats.mapped - stats.released);
+	fprintf(stream, "<aspace type=\"total\" size=\"%lu\"/>\n",
+		stats.mapped);
+	fprintf(stream, "</malloc>\n");
+	return 0;
+}

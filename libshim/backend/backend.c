@@ -1,0 +1,193 @@
+// SPDX-License-Identifier: MIT
+#include "libshim/backend/backend.h"
+#include "libshim/backend/device.h"
+#include "libshim/backend/embedded.h"
+#include "libshim/backend/mailbox.h"
+#include "libshim/base/discard.h"
+#include "libshim/base/os.h"
+
+/* Tries at a request for which the kernel is out of memory. */
+#define KERNEL_TRIES	3
+
+#define RELEASE_BATCH	32
+
+struct backend_state backend;
+
+/* Guards the mailbox's request, the embedded cache and writes to @backend. */
+static struct lock backend_lock;
+
+void backend_init(enum kspan_backend wanted)
+{
+	if (wanted != KSPAN_BACKEND_EMBEDDED &&
+	    device_attach(wanted == KSPAN_BACKEND_IOCTL))
+		backend.kind = wanted;
+	else
+		mailbox_use_own();
+}
+
+static int ask_module_once(struct kspan_request *request)
+{
+	if (backend.kind == KSPAN_BACKEND_IOCTL) {
+		int err = device_ioctl(request);
+
+		if (err != -ENOANSWER)
+			return err;
+		WRITE_ONCE(backend.kind, KSPAN_BACKEND_DOORBELL);
+	}
+	return device_ring(request);
+}
+
+/* Leaves in @request what remains to be done. */
+static int ask_module(struct kspan_request *request)
+{
+	int err = -ENOMEM;
+
+	for (int i = 0; i < KERNEL_TRIES && err == -ENOMEM; i++) {
+		err = ask_module_once(request);
+		if (err && request->command == KSPAN_PUT) {
+			request->runs += request->done * sizeof(u64);
+			request->count -= request->done;
+			request->done = 0;
+		}
+	}
+	return err;
+}
+
+static void leave_module_locked(void)
+{
+	if (backend.kind == KSPAN_BACKEND_EMBEDDED)
+		return;
+
+	device_abandon();
+	backend_note_lost_pages();
+	WRITE_ONCE(backend.lost_clean, backend.clean);
+	WRITE_ONCE(backend.kind, KSPAN_BACKEND_EMBEDDED);
+}
+
+void backend_leave_module(void)
+{
+	lock_acquire(&backend_lock);
+	leave_module_locked();
+	lock_release(&backend_lock);
+}
+
+/* ENXIO means that the heap which knew our arenas is gone. */
+static bool module_is_lost(int err)
+{
+	return err == -ENOANSWER || err == -ENOMEM || err == -E2BIG ||
+	       err == -ENXIO;
+}
+
+static int ask(struct kspan_request *request)
+{
+	if (backend.kind != KSPAN_BACKEND_EMBEDDED) {
+		int err = ask_module(request);
+
+		if (!module_is_lost(err))
+			return err;
+
+		leave_module_locked();
+		if (err == -ENOANSWER && request->command == KSPAN_PUT)
+			request->count = 0;
+	}
+	return embedded_request(request, (u64 *)request->runs);
+}
+
+int backend_request(struct kspan_request request, u64 *runs)
+{
+	int err;
+
+	request.runs = (unsigned long)runs;
+	lock_acquire(&backend_lock);
+	err = ask(&request);
+	WRITE_ONCE(backend.requests, backend.requests + 1);
+	if (!err) {
+		WRITE_ONCE(backend.zaps, request.traits & KSPAN_TRAIT_ZAP);
+		WRITE_ONCE(backend.due, request.due);
+		WRITE_ONCE(backend.dirty, request.dirty);
+		WRITE_ONCE(backend.clean, request.clean);
+		WRITE_ONCE(backend.earned, request.earned);
+	}
+	lock_release(&backend_lock);
+	return err ?: (int)request.done;
+}
+
+void backend_put(u64 *runs, unsigned int count)
+{
+	if (!count)
+		return;
+
+	/* Not qsort(), which allocates. */
+	for (unsigned int i = 1, to; i < count; i++) {
+		u64 run = runs[i];
+
+		for (to = i; to && runs[to - 1] > run; to--)
+			runs[to] = runs[to - 1];
+		runs[to] = run;
+	}
+	backend_request((struct kspan_request){
+		.command = KSPAN_PUT,
+		.count = count,
+	}, runs);
+}
+
+void backend_put_margins(u64 run, unsigned long first, unsigned long end)
+{
+	enum kspan_state state = kspan_run_state(run);
+	unsigned int count = 0;
+	u64 margins[2];
+
+	if (kspan_run_first(run) < first)
+		margins[count++] = kspan_run(kspan_run_first(run),
+					     first - kspan_run_first(run),
+					     state);
+	if (kspan_run_end(run) > end)
+		margins[count++] = kspan_run(end, kspan_run_end(run) - end,
+					     state);
+	backend_put(margins, count);
+}
+
+void backend_query(void)
+{
+	backend_request((struct kspan_request){ .command = KSPAN_QUERY }, NULL);
+}
+
+/* Returns @run in the state that it is left in. Locked pages stay. */
+static u64 drop(u64 run)
+{
+	unsigned long first = kspan_run_first(run);
+	unsigned long pages = kspan_run_pages(run);
+	bool gone = discard_pages(page_address(first), pages_to_bytes(pages));
+
+	return kspan_run(first, pages, gone ? KSPAN_CLEAN : KSPAN_SPARED);
+}
+
+unsigned long backend_release(bool all)
+{
+	unsigned int flags = all ? KSPAN_F_TRIM : 0;
+	unsigned long dropped = 0;
+	u64 runs[RELEASE_BATCH];
+	int count;
+
+	do {
+		count = backend_request((struct kspan_request){
+			.command = KSPAN_RELEASE,
+			.flags = flags,
+			.count = RELEASE_BATCH,
+		}, runs);
+		flags = 0;
+		for (int i = 0; i < count; i++) {
+			runs[i] = drop(runs[i]);
+			if (kspan_run_state(runs[i]) == KSPAN_CLEAN)
+				dropped += kspan_run_pages(runs[i]);
+		}
+		if (count > 0)
+			backend_put(runs, count);
+	} while (count >= 0 && READ_ONCE(backend.due));
+	return dropped;
+}
+
+void backend_each_lock(lock_visitor *visit)
+{
+	visit(&backend_lock);
+}

@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: MIT
+#include "libshim/backend/mailbox.h"
+#include "libshim/base/meta.h"
+#include "libshim/base/os.h"
+
+#define CHUNK_SIZE	(256 * KiB)
+#define FEED_SIZE	(1 * KiB)
+#define COLD_SIZE	(128 * KiB)
+
+/* A small process needs no more, and so no system call. */
+static char first_chunk[640 * KiB] __aligned(CACHE_LINE) __sparse;
+
+static struct {
+	struct lock lock;
+	char *next;
+	size_t left;
+	size_t mapped;	/* in all chunks */
+} chunk = { .next = first_chunk, .left = sizeof(first_chunk) };
+
+/*
+ * Chunks grow, for each stays for good. Many would cut up the address space
+ * that arenas leave, and new arenas would need new tables elsewhere.
+ */
+static bool reserve_locked(size_t least)
+{
+	size_t bytes = max(least, round_up(chunk.mapped / 2 + 1, CHUNK_SIZE));
+	char *memory;
+
+	if (least <= chunk.left)
+		return true;
+	memory = os_map(NULL, bytes);
+	if (!memory) {
+		bytes = max(least, CHUNK_SIZE);
+		memory = os_map(NULL, bytes);
+	}
+	if (!memory)
+		return false;
+
+	/* Tables are sparse: a huge page would make all of one resident. */
+	os_advise(memory, bytes, MADV_NOHUGEPAGE);
+	chunk.next = memory;
+	chunk.left = bytes;
+	chunk.mapped += bytes;
+	return true;
+}
+
+bool meta_reserve(size_t bytes)
+{
+	bool done;
+
+	lock_acquire(&chunk.lock);
+	done = reserve_locked(bytes);
+	lock_release(&chunk.lock);
+	return done;
+}
+
+void *meta_alloc(size_t bytes)
+{
+	struct kspan_ledger *ledger = &mailbox->ledger;
+	void *memory = NULL;
+
+	bytes = round_up(bytes, CACHE_LINE);
+	lock_acquire(&chunk.lock);
+	if (reserve_locked(bytes)) {
+		memory = chunk.next;
+		chunk.next += bytes;
+		chunk.left -= bytes;
+		WRITE_ONCE(ledger->metadata, ledger->metadata + bytes);
+	}
+	lock_release(&chunk.lock);
+	return memory;
+}
+
+void *meta_take(struct meta_pool *pool, size_t size)
+{
+	void *object;
+
+	lock_acquire(&pool->lock);
+	pool->objects.stride = size;
+	while (!(object = object_pool_take(&pool->objects))) {
+		size_t bytes = DIV_ROUND_UP(FEED_SIZE, size) * size;
+		void *memory = meta_alloc(bytes);
+
+		if (!memory)
+			break;
+		object_pool_feed(&pool->objects, memory, bytes);
+	}
+	lock_release(&pool->lock);
+	return object;
+}
+
+void meta_give(struct meta_pool *pool, void *object)
+{
+	lock_acquire(&pool->lock);
+	object_pool_give(&pool->objects, object);
+	lock_release(&pool->lock);
+}
+
+void meta_give_cold(struct meta_pool *pool, void *object, size_t size)
+{
+	if (size >= COLD_SIZE) {
+		unsigned long addr = (unsigned long)object;
+		unsigned long first = round_up(addr, os_page_size());
+		unsigned long end = round_down(addr + size, os_page_size());
+
+		os_advise((void *)first, end - first, MADV_DONTNEED);
+	}
+	meta_give(pool, object);
+}
+
+void meta_each_lock(lock_visitor *visit)
+{
+	visit(&chunk.lock);
+}

@@ -1,0 +1,152 @@
+// SPDX-License-Identifier: MIT
+#include "libshim/base/meta.h"
+#include "libshim/base/pagemap.h"
+
+struct page_table page_table __sparse;
+
+/* Guards the making of tables. */
+static struct lock growth_lock;
+
+static bool make_twig(unsigned long page)
+{
+	struct page_leaf *leaf = page_leaf(pages_to_bytes(page));
+	unsigned long **twig;
+
+	if (leaf == &page_table.foreign) {
+		leaf = meta_alloc(sizeof(*leaf));
+		if (!leaf)
+			return false;
+		WRITE_ONCE(page_table.root[page / LEAF_PAGES],
+			   (char *)leaf - (char *)&page_table.foreign);
+	}
+
+	twig = &leaf->twigs[page % LEAF_PAGES / TWIG_PAGES];
+	if (!*twig)
+		*twig = meta_alloc(TWIG_PAGES * sizeof(**twig));
+	return *twig;
+}
+
+bool page_table_cover(unsigned long first, unsigned long end)
+{
+	unsigned long page = round_down(first, TWIG_PAGES);
+
+	lock_acquire(&growth_lock);
+	while (page < end && make_twig(page))
+		page += TWIG_PAGES;
+	lock_release(&growth_lock);
+	if (page < end)
+		return false;
+
+	page_table_set_class(first, end, CLASS_NONE);
+	return true;
+}
+
+bool page_table_reserve(unsigned long pages)
+{
+	unsigned long leaves = pages / LEAF_PAGES + 2;
+	unsigned long entries = pages + 2 * TWIG_PAGES;
+
+	return meta_reserve(leaves * sizeof(struct page_leaf) +
+			    entries * sizeof(unsigned long));
+}
+
+unsigned int page_class_peek(unsigned long page)
+{
+	unsigned long distance = READ_ONCE(page_table.root[page / LEAF_PAGES]);
+	struct page_leaf *leaf = (void *)((unsigned long)&page_table.foreign +
+					  distance);
+
+	return READ_ONCE(leaf->classes[page % LEAF_PAGES]);
+}
+
+/* A memset() that page_class_peek() may run into. */
+static void fill_classes(u8 *at, const u8 *end, u8 class)
+{
+	while (at < end) {
+		if ((unsigned long)at % sizeof(u64) || at + sizeof(u64) > end) {
+			WRITE_ONCE(*at++, class);
+		} else {
+			WRITE_ONCE(*(u64 *)at, class * 0x0101010101010101ULL);
+			at += sizeof(u64);
+		}
+	}
+}
+
+void page_table_set_class(unsigned long first, unsigned long end,
+			  unsigned int class)
+{
+	while (first < end) {
+		unsigned long stop = min(end, round_up(first + 1, LEAF_PAGES));
+		struct page_leaf *leaf = page_leaf(pages_to_bytes(first));
+		u8 *at = &leaf->classes[first % LEAF_PAGES];
+
+		fill_classes(at, at + (stop - first), class);
+		first = stop;
+	}
+}
+
+/* A page of a table that is only read takes no memory. */
+static void clear_if_set(u8 *at, const u8 *end)
+{
+	if (at < end && (*at || memcmp(at, at + 1, end - at - 1)))
+		fill_classes(at, end, 0);
+}
+
+static void wipe(u8 *at, u8 *end)
+{
+	u8 *from = (u8 *)round_up((unsigned long)at, os_page_size());
+	u8 *to = (u8 *)round_down((unsigned long)end, os_page_size());
+
+	if (from < to && os_advise(from, to - from, MADV_DONTNEED)) {
+		clear_if_set(at, from);
+		at = to;
+	}
+	clear_if_set(at, end);
+}
+
+static void forget_in_leaf(struct page_leaf *leaf, unsigned long first,
+			   unsigned long end)
+{
+	wipe(&leaf->classes[first], &leaf->classes[end]);
+	while (first < end) {
+		unsigned long stop = min(end, round_up(first + 1, TWIG_PAGES));
+		unsigned long *twig = leaf->twigs[first / TWIG_PAGES];
+
+		if (twig)
+			wipe((u8 *)&twig[first % TWIG_PAGES],
+			     (u8 *)&twig[first % TWIG_PAGES + stop - first]);
+		first = stop;
+	}
+}
+
+void page_table_forget(unsigned long first, unsigned long end)
+{
+	lock_acquire(&growth_lock);
+	while (first < end) {
+		unsigned long stop = min(end, round_up(first + 1, LEAF_PAGES));
+		struct page_leaf *leaf = page_leaf(pages_to_bytes(first));
+
+		if (leaf != &page_table.foreign)
+			forget_in_leaf(leaf, first % LEAF_PAGES,
+				       first % LEAF_PAGES + stop - first);
+		first = stop;
+	}
+	lock_release(&growth_lock);
+}
+
+void page_table_set_entries(unsigned long first, unsigned long end,
+			    unsigned long entry)
+{
+	while (first < end) {
+		unsigned long stop = min(end, round_up(first + 1, TWIG_PAGES));
+
+		for (unsigned long *to = page_entry(first); first < stop;
+		     first++, to++)
+			WRITE_ONCE(*to, entry);
+	}
+}
+
+void page_table_each_lock(lock_visitor *visit)
+{
+	visit(&growth_lock);
+}

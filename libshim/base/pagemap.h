@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What libshim knows of each page: a class byte, which is all that free()
+ * reads, and an entry, which the slow paths read. Only a page's holder writes
+ * them, and tables are never freed, so reading takes no lock.
+ */
+#ifndef LIBSHIM_BASE_PAGEMAP_H
+#define LIBSHIM_BASE_PAGEMAP_H
+
+#include "libshim/base/lock.h"
+#include "libshim/base/os.h"
+#include "libshim/base/size_class.h"
+
+/* mmap() goes no higher unless it is asked to. */
+#define ADDRESS_BITS	48
+
+/* A leaf covers 4 GiB, so a 32-bit move is all the masking an address needs. */
+#define LEAF_SHIFT	32
+#define LEAF_PAGES	BIT(LEAF_SHIFT - KSPAN_PAGE_SHIFT)
+#define NR_LEAVES	BIT(ADDRESS_BITS - LEAF_SHIFT)
+#define TWIG_PAGES	4096UL
+
+struct page_leaf {
+	unsigned long *twigs[LEAF_PAGES / TWIG_PAGES];	/* of entries */
+	u8 classes[LEAF_PAGES];
+};
+
+/*
+ * The root holds each leaf's distance from @foreign, which stays all zero. An
+ * address that has no leaf thus reads as CLASS_FOREIGN without a test.
+ * @foreign comes first, so that free() needs one base address for both.
+ */
+struct page_table {
+	struct page_leaf foreign;
+	unsigned long root[NR_LEAVES];
+};
+
+#pragma GCC visibility push(hidden)
+extern struct page_table page_table;
+#pragma GCC visibility pop
+
+/* Ignores the bits above ADDRESS_BITS, so that no value reads past the root. */
+static inline struct page_leaf *page_leaf(unsigned long addr)
+{
+	return (void *)((unsigned long)&page_table.foreign +
+			page_table.root[(addr >> LEAF_SHIFT) % NR_LEAVES]);
+}
+
+static inline unsigned int page_class(const void *ptr)
+{
+	unsigned long addr = (unsigned long)ptr;
+
+	return page_leaf(addr)->classes[(u32)addr >> KSPAN_PAGE_SHIFT];
+}
+
+/* For a page that another thread may hold, and so be changing. */
+unsigned int page_class_peek(unsigned long page);
+
+/* The page must be covered. */
+static inline unsigned long *page_entry(unsigned long page)
+{
+	struct page_leaf *leaf = page_leaf(pages_to_bytes(page));
+
+	return &leaf->twigs[page % LEAF_PAGES / TWIG_PAGES][page % TWIG_PAGES];
+}
+
+/* Makes tables for a run that we now hold, and marks it CLASS_NONE. */
+bool page_table_cover(unsigned long first, unsigned long end);
+
+/* Marks a run that we are about to unmap CLASS_FOREIGN, and frees its rows. */
+void page_table_forget(unsigned long first, unsigned long end);
+
+/* Makes room for the tables of a run that may lie anywhere. */
+bool page_table_reserve(unsigned long pages);
+
+void page_table_set_class(unsigned long first, unsigned long end,
+			  unsigned int class);
+void page_table_set_entries(unsigned long first, unsigned long end,
+			    unsigned long entry);
+
+void page_table_each_lock(lock_visitor *visit);
+
+#endif /* LIBSHIM_BASE_PAGEMAP_H */

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The central cache: in each shard, for each class, a lock and the spans that
+ * have free blocks. A thread takes blocks from its own shard, and gives each
+ * back to the shard that it came from.
+ */
+#ifndef LIBSHIM_HEAP_CENTRAL_H
+#define LIBSHIM_HEAP_CENTRAL_H
+
+#include "libshim/base/lock.h"
+
+/* Stores up to @count blocks downwards from @top[-1]. Returns how many. */
+unsigned int central_take(unsigned int shard, unsigned int class, void **top,
+			  unsigned int count);
+
+/* Scrambles @blocks. Returns a mask of the shards that they went to. */
+unsigned int central_give(unsigned int class, void **blocks,
+			  unsigned int count);
+
+/* Bytes of a shard's blocks that are live or in a thread cache. */
+unsigned long central_out(unsigned int shard);
+
+/* Bytes of a shard's spans that are neither. */
+unsigned long central_slack(unsigned int shard);
+
+/* Puts every page of a shard's spans that no used block touches. */
+void central_sweep(unsigned int shard);
+
+/* Puts the pages of all parked spans. */
+void central_clear_parking(void);
+
+/* The start of the block around @addr, in a page of @class; or NULL. */
+void *central_find(unsigned int class, const void *addr);
+
+/* For a validator: the spans with free blocks, or the parked ones. No lock. */
+struct span;
+typedef void span_visitor(const struct span *span);
+void central_each_span(unsigned int shard, bool parked, span_visitor *visit);
+
+void central_each_lock(unsigned int shard, lock_visitor *visit);
+
+#endif /* LIBSHIM_HEAP_CENTRAL_H */

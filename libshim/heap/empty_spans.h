@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Empty spans that their class is likely to need again. A parked span keeps its
+ * descriptor and its place in the CPU's caches, while its pages stand in a slot
+ * of the shelf, where the module can take them.
+ *
+ * A class has to earn each slot, by needing a span soon after it gave one up,
+ * and loses them all at the next tick. The caller holds the class's lock.
+ */
+#ifndef LIBSHIM_HEAP_EMPTY_SPANS_H
+#define LIBSHIM_HEAP_EMPTY_SPANS_H
+
+#include "libshim/heap/span.h"
+
+/**
+ * struct parking - of one class in one shard; all zero is empty
+ * @spans: Latest first.
+ * @spare: The first of a chain of slots that it has earned and is not using.
+ * @turned_away: Spans that found no slot, and have not been missed yet.
+ */
+struct parking {
+	struct hlist_head spans;
+	u16 spare;
+	u16 turned_away;
+};
+
+/* Takes an empty span, or refuses it. After unlocking, shelf_announce(). */
+bool parking_park(struct parking *parking, struct span *span);
+
+/* Returns NULL if a new span has to be made. */
+struct span *parking_unpark(struct parking *parking, unsigned int shard);
+
+/* Moves all spans to @spans, for the caller to destroy. */
+void parking_clear(struct parking *parking, unsigned int shard,
+		   struct hlist_head *spans);
+
+#endif /* LIBSHIM_HEAP_EMPTY_SPANS_H */

@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: MIT
+#include <dlfcn.h>
+#include <stdbool.h>
+
+#include "libshim/base/report.h"
+#include "libshim/heap/foreign.h"
+
+/* Weak, so that a static program does not link glibc's malloc after all. */
+#define __weak __attribute__((__weak__))
+
+__weak void glibc_free(void *block) __asm__("__libc_free");
+__weak void *glibc_realloc(void *block, size_t size) __asm__("__libc_realloc");
+#pragma weak dlsym
+
+/* glibc has no second name for this one. */
+static size_t (*glibc_usable_size)(void *block);
+
+static void require_glibc(const void *block)
+{
+	if (!glibc_free)
+		report_fatal("invalid free of %p, which is not in the heap",
+			     block);
+}
+
+void foreign_free(void *block)
+{
+	require_glibc(block);
+	glibc_free(block);
+}
+
+void *foreign_realloc(void *block, size_t size)
+{
+	require_glibc(block);
+	return glibc_realloc(block, size);
+}
+
+/* The first answer stands: a later one may be our own function. */
+void foreign_resolve(void)
+{
+	typeof(glibc_usable_size) none = NULL;
+
+	if (!__atomic_load_n(&glibc_usable_size, __ATOMIC_ACQUIRE))
+		__atomic_compare_exchange_n(&glibc_usable_size, &none,
+					    dlsym(RTLD_NEXT, "malloc_usable_size"),
+					    false, __ATOMIC_ACQ_REL,
+					    __ATOMIC_ACQUIRE);
+}
+
+size_t foreign_usable_size(void *block)
+{
+	require_glibc(block);
+	foreign_resolve();
+	return glibc_usable_size ? glibc_usable_size(block) : 0;
+}

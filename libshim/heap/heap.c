@@ -1,0 +1,257 @@
+// SPDX-License-Identifier: MIT
+#include "libshim/backend/backend.h"
+#include "libshim/backend/mailbox.h"
+#include "libshim/base/pagemap.h"
+#include "libshim/base/report.h"
+#include "libshim/base/settings.h"
+#include "libshim/heap/central.h"
+#include "libshim/heap/heap.h"
+#include "libshim/heap/large.h"
+#include "libshim/heap/threads.h"
+#include "libshim/pages/huge.h"
+#include "libshim/pages/pages.h"
+#include "libshim/pages/shelf.h"
+
+/* From here on calloc() takes whole pages, which may be known to be zero. */
+#define CALLOC_PAGES_BYTES (128 * KiB)
+
+/* By the shard of the thread that counted; only the sum has a meaning. */
+static struct {
+	unsigned long bytes;
+} __aligned(CACHE_LINE) large_bytes[NR_SHARDS];
+
+static kspan_oom_handler oom_handler;
+static __thread bool in_oom_handler;
+
+/* A thread is made by a call that allocates, so only one can be here. */
+static noinline void start(void)
+{
+	backend_init(settings()->backend);
+	mailbox->shards = 1;
+	mailbox->ledger.limit = settings()->limit;
+	huge_init();
+	threads_init(settings()->check);
+}
+
+void heap_init(void)
+{
+	if (unlikely(!mailbox))
+		start();
+}
+
+/* Before a block changes and after, so that a fork copies no excess. */
+static inline void count_large(const void *block, long sign)
+{
+	counter_add(&large_bytes[my_shard()].bytes, sign * large_size(block));
+}
+
+size_t heap_large_bytes(void)
+{
+	long bytes = 0;
+
+	for (unsigned int shard = 0; shard < shards_in_use(); shard++)
+		bytes += READ_ONCE(large_bytes[shard].bytes);
+	/* A free may be seen, and not the allocation before it. */
+	return max(bytes, 0);
+}
+
+void *heap_try_alloc_large(size_t size, size_t align, bool zero)
+{
+	void *block = large_alloc(my_shard(), size, align, zero);
+
+	if (block)
+		count_large(block, 1);
+	return block;
+}
+
+static void *try_alloc(size_t size, size_t align, bool zero)
+{
+	struct thread_cache *cache = my_cache();
+	unsigned int class;
+	void *block;
+
+	if (size > (zero ? CALLOC_PAGES_BYTES : SIZE_CLASS_MAX) ||
+	    !class_gives_alignment(size, align))
+		return heap_try_alloc_large(size, align, zero);
+
+	class = size_class_of(round_up(max(size, 1), align));
+	if (!cache || !stacks_pop(&cache->stacks, class, &block))
+		block = threads_refill(cache, class);
+	return block && zero ? memset(block, 0, size) : block;
+}
+
+/* The caches of threads that are still allocating are out of reach. */
+static void empty_caches(void)
+{
+	struct thread_cache *cache = my_cache();
+
+	if (cache)
+		thread_cache_flush(cache);
+	threads_harvest();
+	for (unsigned int shard = 0; shard < shards_in_use(); shard++)
+		central_sweep(shard);
+	central_clear_parking();
+}
+
+bool heap_ask_oom_handler(size_t size)
+{
+	kspan_oom_handler handler = __atomic_load_n(&oom_handler,
+						    __ATOMIC_ACQUIRE);
+	bool retry;
+
+	if (!handler || in_oom_handler)
+		return false;
+	in_oom_handler = true;
+	retry = handler(size);
+	in_oom_handler = false;
+	return retry;
+}
+
+void *heap_try_alloc(size_t size, size_t align, bool zero)
+{
+	heap_init();
+	return try_alloc(size, align, zero);
+}
+
+void *heap_try_harder(size_t size, size_t align, bool zero)
+{
+	empty_caches();
+	/* The module counts what is shelved against its limits. */
+	shelf_deliver_all();
+	return try_alloc(size, align, zero);
+}
+
+static noinline void *alloc_in_need(size_t size, size_t align, bool zero)
+{
+	void *block;
+
+	do
+		block = heap_try_harder(size, align, zero);
+	while (!block && heap_ask_oom_handler(size));
+	return block;
+}
+
+void *heap_alloc(size_t size, size_t align, bool zero)
+{
+	return heap_try_alloc(size, align, zero) ?:
+	       alloc_in_need(size, align, zero);
+}
+
+bool heap_owns(const void *addr)
+{
+	return (unsigned long)addr < BIT(ADDRESS_BITS) &&
+	       page_class(addr) != CLASS_FOREIGN;
+}
+
+static void require_large(const void *block)
+{
+	if (likely(page_class(block) == CLASS_LARGE &&
+		   (unsigned long)block % KSPAN_PAGE_SIZE == 0))
+		return;
+	if (large_find(block))
+		report_fatal("invalid free of %p, which is inside a block",
+			     block);
+	report_fatal("double free of %p", block);
+}
+
+void heap_free(void *block)
+{
+	unsigned int class = page_class(block);
+
+	if (class < FIRST_CLASS) {
+		require_large(block);
+		count_large(block, -1);
+		large_free(block);
+	} else if (!stacks_push(free_stacks, class, block)) {
+		threads_spill(class, block);
+	}
+}
+
+size_t heap_usable_size(const void *block)
+{
+	unsigned int class = page_class(block);
+
+	if (class >= FIRST_CLASS)
+		return size_class_bytes(class);
+	require_large(block);
+	return large_size(block);
+}
+
+static void *copy_to(void *to, void *block, size_t bytes)
+{
+	if (to) {
+		memcpy(to, block, bytes);
+		heap_free(block);
+	}
+	return to;
+}
+
+static void *grow(void *block, size_t usable, size_t size)
+{
+	size_t roomy = heap_roomy(usable, size);
+	void *grown = NULL;
+
+	if (page_class(block) == CLASS_LARGE) {
+		count_large(block, -1);
+		grown = large_grow(block, size, roomy);
+		count_large(grown ?: block, 1);
+	}
+	return grown ?: copy_to(try_alloc(roomy, MIN_ALIGN, false) ?:
+				alloc_in_need(size, MIN_ALIGN, false),
+				block, usable);
+}
+
+/* This never fails. */
+static void *shrink(void *block, size_t size)
+{
+	if (size > SIZE_CLASS_MAX) {
+		count_large(block, -1);
+		large_shrink(block, size);
+		count_large(block, 1);
+		return block;
+	}
+	return copy_to(try_alloc(size, MIN_ALIGN, false), block, size) ?: block;
+}
+
+void *heap_realloc(void *block, size_t size)
+{
+	size_t usable = heap_usable_size(block);
+
+	if (heap_fits(usable, size))
+		return block;
+	return size > usable ? grow(block, usable, size) : shrink(block, size);
+}
+
+bool heap_find(const void *addr, struct heap_block *block)
+{
+	unsigned int class;
+
+	if (!heap_owns(addr))
+		return false;
+
+	class = page_class(addr);
+	block->start = class < FIRST_CLASS ? large_find(addr) :
+					     central_find(class, addr);
+	if (block->start)
+		block->size = heap_usable_size(block->start);
+	return block->start;
+}
+
+size_t heap_trim(void)
+{
+	heap_init();
+	empty_caches();
+	return pages_to_bytes(pages_trim());
+}
+
+size_t kspan_set_limit(size_t bytes)
+{
+	heap_init();
+	return __atomic_exchange_n(&mailbox->ledger.limit, bytes,
+				   __ATOMIC_RELAXED);
+}
+
+kspan_oom_handler kspan_set_oom_handler(kspan_oom_handler handler)
+{
+	return __atomic_exchange_n(&oom_handler, handler, __ATOMIC_ACQ_REL);
+}

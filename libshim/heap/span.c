@@ -1,0 +1,290 @@
+// SPDX-License-Identifier: MIT
+#include "libshim/backend/mailbox.h"
+#include "libshim/base/report.h"
+#include "libshim/heap/span.h"
+#include "libshim/pages/pages.h"
+
+_Static_assert(NR_SHARDS <= CACHE_LINE, "a shard must fit in an entry");
+_Static_assert(SPAN_MAX_BLOCKS / 64 <= 32, "nonzero is too narrow");
+
+/* Blocks this small fill any single page well. */
+#define TINY_MAX		(1 * KiB)
+
+/* Spans start within this much, if they are long enough to afford it. */
+#define COLOUR_BYTES		(4 * KiB)
+#define COLOUR_WORTH_BYTES	(64 * KiB)
+#define GOLDEN_RATIO_32		0x61C88647U
+
+/* Neighbours that are freed in order are marked this many at a time. */
+#define STREAK			32
+
+/* Descriptors come in two sizes: with one word of bitmap, and with all. */
+static struct {
+	struct meta_pool by_size[2];
+} __aligned(CACHE_LINE) descriptors[NR_SHARDS];
+
+static struct meta_pool *pool_for(unsigned int shard, unsigned int blocks)
+{
+	return &descriptors[shard].by_size[blocks > 64];
+}
+
+struct span *span_describe(unsigned int shard, unsigned int class, char *start,
+			   unsigned int blocks)
+{
+	size_t bitmap = (blocks > 64 ? SPAN_MAX_BLOCKS : 64) / 8;
+	size_t size = size_class_bytes(class);
+	struct span *span;
+
+	span = meta_take(pool_for(shard, blocks),
+			 round_up(sizeof(*span) + bitmap, CACHE_LINE));
+	if (span)
+		*span = (struct span){
+			.start = start,
+			.inverse = ~0ULL / size + 1,
+			.length = blocks * size,
+			.size = size,
+			.blocks = blocks,
+			.class = class,
+			.shard = shard,
+		};
+	return span;
+}
+
+void span_free_descriptor(struct span *span)
+{
+	span->length = 0;
+	meta_give(pool_for(span->shard, span->blocks), span);
+}
+
+void span_map_pages(struct span *span)
+{
+	page_table_set_entries(span_first(span), span_end(span),
+			       (unsigned long)span | span->shard);
+}
+
+/* The fewest pages that blocks of @size fill to seven eighths. */
+static unsigned long least_pages(u32 size)
+{
+	u32 bytes = round_up(size, KSPAN_PAGE_SIZE);
+
+	while (bytes % size > bytes / 8)
+		bytes += KSPAN_PAGE_SIZE;
+	return bytes / KSPAN_PAGE_SIZE;
+}
+
+static unsigned long best_pages(u32 size, size_t bytes)
+{
+	size_t most = min(pages_to_bytes(SPAN_MAX_PAGES - 1),
+			  SPAN_MAX_BLOCKS * size);
+
+	bytes = (u32)clamp(bytes, size, most) / size * size;
+	if (size > NATURAL_ALIGN_MAX && bytes >= COLOUR_WORTH_BYTES)
+		bytes += COLOUR_BYTES;
+	return bytes_to_pages(bytes);
+}
+
+/* Not zero if there is @slack, which may have been ordered for this alone. */
+static size_t colour(unsigned long first, u32 size, size_t slack)
+{
+	u32 lines = min(slack, COLOUR_BYTES) / CACHE_LINE;
+
+	if (size <= NATURAL_ALIGN_MAX || !lines)
+		return 0;
+	return (1 + ((u32)first * GOLDEN_RATIO_32 >> 16) % lines) * CACHE_LINE;
+}
+
+struct span *span_create(unsigned int shard, unsigned int class, size_t bytes)
+{
+	u32 size = size_class_bytes(class), room;
+	struct order order = { .shard = shard, .small_blocks = true };
+	unsigned long first, end, blocks;
+	struct span *span;
+	u64 run;
+
+	order.wanted = best_pages(size, bytes);
+	order.least = min(least_pages(size), order.wanted);
+	order.tiny_blocks = size <= TINY_MAX;
+	run = pages_get(&order);
+	if (!run)
+		return NULL;
+
+	first = kspan_run_first(run);
+	end = kspan_run_end(run);
+	room = pages_to_bytes(end - first);
+	blocks = min(room / size, SPAN_MAX_BLOCKS);
+	span = span_describe(shard, class, page_address(first) +
+			     colour(first, size, room % size), blocks);
+	if (!span) {
+		pages_unget(shard, run);
+		return NULL;
+	}
+	if (span_end(span) < end)
+		pages_unget(shard, kspan_run(span_end(span),
+					     end - span_end(span),
+					     kspan_run_state(run)));
+
+	for (unsigned long i = 0; i * 64 < blocks; i++)
+		span->free[i] = low_bits(blocks - i * 64);
+	span->nonzero = low_bits(DIV_ROUND_UP(blocks, 64));
+	span_map_pages(span);
+	page_table_set_class(first, span_end(span), class);
+	return span;
+}
+
+u64 span_retire_pages(unsigned long first, unsigned long end)
+{
+	page_table_set_class(first, end, CLASS_NONE);
+	return kspan_run(first, end - first, KSPAN_DIRTY);
+}
+
+void span_destroy(struct span *span)
+{
+	u64 run = span_retire_pages(span_first(span), span_end(span));
+	unsigned int shard = span->shard;
+
+	span_free_descriptor(span);
+	pages_put(shard, run);
+}
+
+void span_forget(struct span *span)
+{
+	pages_uncharge(span->shard, span_end(span) - span_first(span));
+	span_free_descriptor(span);
+}
+
+/* Lowest address first, for programs walk blocks in the order they got them. */
+unsigned int span_take(struct span *span, void **top, unsigned int most)
+{
+	unsigned int count = min(most, span->blocks - span->used);
+	void **bottom = top - count;
+	size_t size = span->size;
+
+	while (top > bottom) {
+		unsigned long i = __ffs(span->nonzero);
+		char *block = span->start + i * 64 * size;
+		u64 word = span->free[i];
+
+		if (word == ~0ULL && top - bottom >= 64) {
+			top -= 64;
+			for (int j = 63; j >= 0; j--, block += size)
+				top[j] = block;
+			word = 0;
+		}
+		for (; word && top > bottom; word &= word - 1)
+			*--top = block + __ffs(word) * size;
+
+		span->free[i] = word;
+		if (!word)
+			span->nonzero &= span->nonzero - 1;
+	}
+	span->used += count;
+	return count;
+}
+
+static _Noreturn void reject(const struct span *span, const void *block)
+{
+	if (span_holds(span, block) &&
+	    ((const char *)block - span->start) % span->size)
+		report_fatal("invalid free of %p, which is inside a block",
+			     block);
+	report_fatal("double free of %p", block);
+}
+
+static bool is_streak(void *const *blocks, long step)
+{
+	unsigned long expected = (unsigned long)blocks[0], differences = 0;
+
+	for (int i = 0; i < STREAK; i++, expected += step)
+		differences |= (unsigned long)blocks[i] ^ expected;
+	return !differences;
+}
+
+/* Marks blocks free; @bits is for word @i of the bitmap, and not zero. */
+static void mark_free(struct span *span, unsigned long i, u64 bits)
+{
+	u64 twice = span->free[i] & bits;
+
+	if (unlikely(twice))
+		reject(span,
+		       span->start + (i * 64 + __ffs(twice)) * span->size);
+	span->free[i] |= bits;
+	span->nonzero |= BIT(i);
+}
+
+/* One product gives the quotient, and shows a remainder. */
+static unsigned long index_at(const struct span *span, unsigned long offset)
+{
+	unsigned __int128 product = (unsigned __int128)offset * span->inverse;
+
+	if (unlikely((u64)product >= span->inverse))
+		reject(span, span->start + offset);
+	return product >> 64;
+}
+
+/* Frees the next STREAK blocks if they are neighbours, in either order. */
+static bool give_streak(struct span *span, void *const *blocks)
+{
+	char *first = blocks[0], *last = blocks[STREAK - 1];
+	long step = first < last ? span->size : -(long)span->size;
+	unsigned long index, shift;
+
+	if (last - first != (STREAK - 1) * step || !span_holds(span, first) ||
+	    !span_holds(span, last) || !is_streak(blocks, step))
+		return false;
+
+	index = index_at(span, (first < last ? first : last) - span->start);
+	shift = index % 64;
+	mark_free(span, index / 64, (BIT(STREAK) - 1) << shift);
+	if (shift + STREAK > 64)
+		mark_free(span, index / 64 + 1, BIT(shift + STREAK - 64) - 1);
+	return true;
+}
+
+/* Frees @blocks for as long as they share one word of the bitmap. */
+static unsigned int give_word(struct span *span, void *const *blocks,
+			      unsigned int count)
+{
+	unsigned long index = index_at(span, (char *)blocks[0] - span->start);
+	unsigned long i = index / 64, skipped = i * 64 * span->size;
+	unsigned long start = (unsigned long)span->start + skipped;
+	unsigned long length = min(64UL * span->size, span->length - skipped);
+	u64 bits = BIT(index % 64);
+	unsigned int done;
+
+	for (done = 1; done < count; done++) {
+		unsigned long offset = (unsigned long)blocks[done] - start;
+
+		if (offset >= length)
+			break;
+		index = index_at(span, skipped + offset) % 64;
+		if (unlikely(bits >> index & 1))
+			reject(span, blocks[done]);
+		bits |= BIT(index);
+	}
+	mark_free(span, i, bits);
+	return done;
+}
+
+unsigned int span_give(struct span *span, void *const *blocks,
+		       unsigned int count)
+{
+	unsigned int done = 0;
+
+	if (unlikely(!span_holds(span, blocks[0])))
+		reject(span, blocks[0]);
+	do {
+		if (count - done >= STREAK && give_streak(span, blocks + done))
+			done += STREAK;
+		else
+			done += give_word(span, blocks + done, count - done);
+	} while (done < count && span_holds(span, blocks[done]));
+
+	span->used -= done;
+	return done;
+}
+
+void span_each_lock(unsigned int shard, lock_visitor *visit)
+{
+	visit(&descriptors[shard].by_size[0].lock);
+	visit(&descriptors[shard].by_size[1].lock);
+}

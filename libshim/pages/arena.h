@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: MIT */
+/* The address space that the page cache hands out. Counts are in pages. */
+#ifndef LIBSHIM_PAGES_ARENA_H
+#define LIBSHIM_PAGES_ARENA_H
+
+#include "libshim/base/lock.h"
+#include "uapi/kspan_uapi.h"
+
+/*
+ * Keeps arena_mapped_pages() in step with the page cache. It is never held
+ * while pages are unmapped or moved.
+ */
+extern struct lock arena_lock;
+
+unsigned long arena_mapped_pages(void);
+
+/* How often the heap has grown. Read it before the request that may miss. */
+unsigned long arena_generation(void);
+
+/*
+ * Gives the page cache a clean span of at least @pages, unless another thread
+ * has grown the heap since @generation. Returns whether to ask again.
+ */
+bool arena_grow(unsigned long pages, unsigned long generation);
+
+/*
+ * Unmaps the page cache's long spans, whole, until at most @keep pages are
+ * mapped beyond @in_use.
+ */
+void arena_shrink(unsigned long in_use, unsigned long keep);
+
+/* The same for all that hold a block. Returns whether there were any. */
+bool arena_shrink_all(void);
+
+/* Takes back what spare_limit() allows beyond @pages. */
+void arena_note_need(unsigned long pages);
+
+/* Maps an arena and adds it, held. Returns its first page, or zero. */
+unsigned long arena_add_held(unsigned long pages);
+
+/* Whether the module would let us hold @pages more. */
+bool arena_may_hold(unsigned long pages);
+
+/*
+ * Takes held pages out of the heap. Once they are unmapped or moved, any thread
+ * may map their addresses again, so this comes first.
+ */
+bool arena_disown(unsigned long first, unsigned long end);
+
+/* Makes mapped pages part of the heap, held. This cannot fail. */
+void arena_adopt(unsigned long first, unsigned long end);
+
+#endif /* LIBSHIM_PAGES_ARENA_H */

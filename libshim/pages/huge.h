@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Huge pages where the heap is dense.
+ *
+ * Advice only decides the next fault, and whether khugepaged refills a hole: a
+ * huge page outlives it. So blocks are advised when they are taken clean, and
+ * the advice goes before part of a block may be dropped: those pages would come
+ * back resident, yet count as clean.
+ * Few ranges are advised at a time, which keeps the mappings few.
+ */
+#ifndef LIBSHIM_PAGES_HUGE_H
+#define LIBSHIM_PAGES_HUGE_H
+
+#include "libshim/base/lock.h"
+#include "uapi/kspan_uapi.h"
+
+void huge_init(void);
+
+/* Asks for huge pages in the whole blocks of a range. */
+void huge_advise(unsigned long first, unsigned long end);
+
+/* Whether the next fault at @page may bring in its whole block. */
+bool huge_advised(unsigned long page);
+
+/* Zeros that may take memory after all have to be aged like dirty pages. */
+static inline u64 mark_resident(u64 run)
+{
+	if (kspan_run_state(run) == KSPAN_DIRTY)
+		return run;
+	return kspan_run(kspan_run_first(run), kspan_run_pages(run),
+			 KSPAN_ZEROED);
+}
+
+/* Withdraws the advice from a block in which held and free pages now meet. */
+void huge_cut_at(unsigned long page);
+
+/* Withdraws it from every block that a range touches, and before unmapping. */
+void huge_withdraw(unsigned long first, unsigned long end);
+
+bool huge_can_collapse(void);
+
+/* Makes the partly resident block at @first one huge page, if it can. */
+bool huge_collapse(unsigned long first);
+
+void huge_each_lock(lock_visitor *visit);
+
+#endif /* LIBSHIM_PAGES_HUGE_H */

@@ -1,0 +1,272 @@
+// SPDX-License-Identifier: MIT
+#include "kmod/pagecache/age.h"
+#include "libshim/backend/backend.h"
+#include "libshim/backend/mailbox.h"
+#include "libshim/base/discard.h"
+#include "libshim/base/meta.h"
+#include "libshim/base/os.h"
+#include "libshim/pages/arena.h"
+#include "libshim/pages/huge.h"
+#include "libshim/pages/pages.h"
+#include "libshim/pages/remap.h"
+#include "libshim/pages/shelf.h"
+#include "libshim/pages/spare.h"
+
+/* A shard fetches ahead as much as it uses, within these bounds. */
+#define MIN_AHEAD	32UL
+#define MAX_AHEAD	(8 * KSPAN_BLOCK_PAGES)
+
+/* A shelf may hold this much even when the heap is over its budget. */
+#define SHELF_FLOOR	(2 * KSPAN_BLOCK_PAGES)
+
+/* The two peaks take no lock: a race puts off an unmapping, or hastens one. */
+static struct usage {
+	unsigned long pages;
+	unsigned long peak;	/* since address space was last aged */
+	unsigned long crest;	/* since a free last looked at address space */
+} __aligned(CACHE_LINE) in_use[NR_SHARDS];
+
+unsigned long pages_in_use(void)
+{
+	unsigned long pages = 0;
+
+	for (unsigned int shard = 0; shard < shards_in_use(); shard++)
+		pages += READ_ONCE(in_use[shard].pages);
+	return pages;
+}
+
+void pages_uncharge(unsigned int shard, unsigned long pages)
+{
+	if (pages)
+		counter_add(&in_use[shard].pages, -pages);
+}
+
+static void raise_to(unsigned long *peak, unsigned long pages)
+{
+	if (pages > READ_ONCE(*peak))
+		WRITE_ONCE(*peak, pages);
+}
+
+/* Adds before it checks, so that two threads cannot both take the last page. */
+static bool charge(unsigned int shard, unsigned long pages)
+{
+	size_t limit = READ_ONCE(mailbox->ledger.limit);
+
+	counter_add(&in_use[shard].pages, pages);
+	if (likely(!limit) || pages_to_bytes(pages_in_use()) <= limit)
+		return true;
+	pages_uncharge(shard, pages);
+	return false;
+}
+
+static bool charge_order(struct order *order)
+{
+	/* A large block always comes with the rest of its last 2 MiB. */
+	unsigned long least = order->small_blocks ? MIN_AHEAD :
+						    KSPAN_BLOCK_PAGES;
+
+	order->ahead = clamp(READ_ONCE(in_use[order->shard].pages),
+			     least, MAX_AHEAD);
+	if (charge(order->shard, order->wanted))
+		return true;
+	order->wanted = order->least;
+	return charge(order->shard, order->wanted);
+}
+
+u64 pages_get(struct order *order)
+{
+	u64 run;
+
+	if (!charge_order(order))
+		return 0;
+	if (order->tiny_blocks)
+		run = shelf_take_for_tiny(order->shard, order->wanted);
+	else
+		run = shelf_take(order->shard, order->least, order->wanted);
+	run = run ?: supply_get(order);
+	supply_cut_at(order->shard, kspan_run_end(run));
+	pages_uncharge(order->shard, order->wanted - kspan_run_pages(run));
+	return run;
+}
+
+unsigned long pages_get_at(struct order *order, unsigned long first)
+{
+	unsigned long pages;
+
+	if (!charge_order(order))
+		return 0;
+	pages = kspan_run_pages(shelf_take_at(order->shard, first, order->least,
+					      order->wanted)) ?:
+		supply_take_at(order, first);
+	supply_cut_at(order->shard, first + pages);
+	pages_uncharge(order->shard, order->wanted - pages);
+	return pages;
+}
+
+u64 pages_move(struct order *order, u64 run)
+{
+	unsigned long pages = kspan_run_pages(run);
+	u64 moved;
+
+	if (discard_under_way() || !charge_order(order))
+		return 0;
+
+	supply_close_block(order->shard);
+	moved = remap_roomy(run, pages + order->wanted);
+	if (!moved) {
+		shelf_deliver_all();
+		arena_shrink_all();
+		moved = remap_tight(run, pages + order->least);
+	}
+	pages_uncharge(order->shard,
+		       pages + order->wanted - kspan_run_pages(moved ?: run));
+	return moved;
+}
+
+static void drop_due_pages(void)
+{
+	if (!READ_ONCE(backend.zaps) && READ_ONCE(backend.due))
+		backend_release(false);
+}
+
+/*
+ * It may be that nobody will drop pages while we sleep, so stay within the
+ * budget now. Only a reply tells whether the module will, and that can change.
+ */
+static void keep_to_budget(unsigned int shard)
+{
+	unsigned long shelved = shelf_pages(shard);
+
+	if (shelved > SHELF_FLOOR &&
+	    shelved + READ_ONCE(backend.dirty) >
+	    UNAIDED_BUDGET_PAGES + READ_ONCE(backend.earned))
+		shelf_deliver(shard);
+	drop_due_pages();
+}
+
+void pages_unget(unsigned int shard, u64 run)
+{
+	supply_close_block(shard);
+	huge_cut_at(kspan_run_first(run));
+	huge_cut_at(kspan_run_end(run));
+	pages_uncharge(shard, kspan_run_pages(run));
+	shelf_put(shard, kspan_run_state(run) == KSPAN_SPARED ?
+			 mark_resident(run) : run);
+}
+
+static void unmap_beyond(unsigned long used, unsigned long keep)
+{
+	if (arena_mapped_pages() <= used + keep)
+		return;
+	shelf_deliver_all();
+	arena_shrink(used, keep);
+}
+
+/*
+ * Whether a free of @freed pages ends a fall that is worth a look at the whole
+ * heap. Short spans join up late in a fall, so looks come closer together.
+ */
+static bool has_fallen(struct usage *usage, unsigned long freed)
+{
+	unsigned long pages = READ_ONCE(usage->pages);
+
+	raise_to(&usage->peak, pages + freed);
+	raise_to(&usage->crest, pages + freed);
+	if (READ_ONCE(usage->crest) <
+	    pages + clamp(pages / 8, MIN_AHEAD, SHELF_FLOOR))
+		return false;
+	WRITE_ONCE(usage->crest, pages);
+	return true;
+}
+
+static void keep_to_spare_limit(void)
+{
+	unsigned long used;
+
+	if (arena_mapped_pages() <= spare_limit(0))
+		return;
+	used = pages_in_use();
+	unmap_beyond(used, spare_limit(used));
+}
+
+void pages_put(unsigned int shard, u64 run)
+{
+	pages_unget(shard, run);
+	shelf_note_free(shard);
+
+	if (discard_under_way())
+		return;
+	if (has_fallen(&in_use[shard], kspan_run_pages(run)))
+		keep_to_spare_limit();
+	keep_to_budget(shard);
+}
+
+/* No fewer than the most pages in use since the last call. */
+static unsigned long take_peak(void)
+{
+	unsigned long sum = 0;
+
+	for (unsigned int shard = 0; shard < shards_in_use(); shard++)
+		sum += max(__atomic_exchange_n(&in_use[shard].peak, 0,
+					       __ATOMIC_RELAXED),
+			   READ_ONCE(in_use[shard].pages));
+	return sum;
+}
+
+static void unmap_unneeded(unsigned long peak)
+{
+	unsigned long need = peak + spare_step(peak) + SPARE_FLOOR_PAGES;
+	unsigned long used = min(pages_in_use(), need);
+
+	arena_note_need(need);
+	unmap_beyond(used, need - used);
+}
+
+static void age_address_space(void)
+{
+	static u64 aged_at;
+	u64 now = coarse_clock_ms();
+
+	if (now - READ_ONCE(aged_at) < SPARE_AGE_MS)
+		return;
+	WRITE_ONCE(aged_at, now);
+	unmap_unneeded(take_peak());
+
+	/* Living off its shelves, a heap would not hear that the module quit. */
+	if (READ_ONCE(backend.zaps) && READ_ONCE(backend.dirty))
+		backend_query();
+}
+
+static void close_blocks(void)
+{
+	for (unsigned int shard = 0; shard < shards_in_use(); shard++)
+		supply_close_block(shard);
+}
+
+void pages_age(void)
+{
+	supply_tick();
+	close_blocks();
+	if (discard_under_way())
+		return;
+	age_address_space();
+	if (READ_ONCE(backend.zaps))
+		return;
+	shelf_deliver_all();
+	backend_query();
+	drop_due_pages();
+}
+
+unsigned long pages_trim(void)
+{
+	unsigned long dropped;
+
+	if (discard_under_way())
+		return 0;
+	close_blocks();
+	shelf_deliver_all();
+	dropped = backend_release(true);
+	arena_note_need(0);
+	unmap_beyond(pages_in_use(), SPARE_FLOOR_PAGES);
+	return dropped;
+}

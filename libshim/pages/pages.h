@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Runs of pages for spans and large blocks, within the process's limit. Pages
+ * go back to the shard that they were got for.
+ */
+#ifndef LIBSHIM_PAGES_H
+#define LIBSHIM_PAGES_H
+
+#include "libshim/pages/refill.h"
+
+/* Fills in @order->ahead. Returns zero if there is no memory. */
+u64 pages_get(struct order *order);
+
+void pages_put(unsigned int shard, u64 run);
+
+/* Gives back the unused end of what pages_get() has just returned. */
+void pages_unget(unsigned int shard, u64 run);
+
+/* Accounts for pages that the module has taken from a slot of the shelf. */
+void pages_uncharge(unsigned int shard, unsigned long pages);
+
+/* Gets from @least to @wanted pages at @first. Returns how many, or zero. */
+unsigned long pages_get_at(struct order *order, unsigned long first);
+
+/* Moves @run and adds from @least to @wanted pages. Returns all, or zero. */
+u64 pages_move(struct order *order, u64 run);
+
+/* Pages that have been got and not put. */
+unsigned long pages_in_use(void);
+
+/* At each tick: ages address space, and free pages if the module does not. */
+void pages_age(void);
+
+/* Drops all free pages, and unmaps long spans. Returns how many were dirty. */
+unsigned long pages_trim(void);
+
+#endif /* LIBSHIM_PAGES_H */

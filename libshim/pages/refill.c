@@ -1,0 +1,358 @@
+// SPDX-License-Identifier: MIT
+#include "libshim/backend/backend.h"
+#include "libshim/backend/mailbox.h"
+#include "libshim/base/pagemap.h"
+#include "libshim/pages/arena.h"
+#include "libshim/pages/huge.h"
+#include "libshim/pages/refill.h"
+#include "libshim/pages/shelf.h"
+
+/* Runs in one reply: they must leave room on a shelf. */
+#define BATCH		16
+
+/* Clean pages taken lately that show a burst, worth a collapse. */
+#define BURST_PAGES	KSPAN_BLOCK_PAGES
+
+static unsigned long recent_clean_pages;
+
+/*
+ * The end of the fresh block in which a shard's last large order stopped, or
+ * zero. It keeps its advice, or the first touch would get small pages. So its
+ * rest is shelved as spared, and is not dropped for being cold.
+ */
+static struct {
+	unsigned long end;
+} __aligned(CACHE_LINE) open_blocks[NR_SHARDS];
+
+static unsigned long exchange_open_block(unsigned int shard, unsigned long end)
+{
+	if (!end && !READ_ONCE(open_blocks[shard].end))
+		return 0;
+	return __atomic_exchange_n(&open_blocks[shard].end, end,
+				   __ATOMIC_RELAXED);
+}
+
+static void close_block(unsigned int shard, unsigned long end)
+{
+	u64 rest;
+
+	if (!end)
+		return;
+	huge_withdraw(end - 1, end);
+	rest = shelf_take_zeros_before(shard, end);
+	if (rest)
+		shelf_put(shard, mark_resident(rest));
+}
+
+void supply_close_block(unsigned int shard)
+{
+	close_block(shard, exchange_open_block(shard, 0));
+}
+
+void supply_cut_at(unsigned int shard, unsigned long page)
+{
+	unsigned long end = READ_ONCE(open_blocks[shard].end);
+
+	if (round_up(page, KSPAN_BLOCK_PAGES) != end)
+		huge_cut_at(page);
+	else if (page == end)
+		__atomic_compare_exchange_n(&open_blocks[shard].end, &end, 0,
+					    false, __ATOMIC_RELAXED,
+					    __ATOMIC_RELAXED);
+}
+
+void supply_tick(void)
+{
+	WRITE_ONCE(recent_clean_pages, READ_ONCE(recent_clean_pages) / 4);
+}
+
+/* Makes a request for runs, and readies them for use. Returns their count. */
+static int request_runs(struct kspan_request request, u64 runs[BATCH])
+{
+	int count;
+
+	request.count = BATCH;
+	count = backend_request(request, runs);
+	for (int i = 0; i < count; i++) {
+		if (!page_table_cover(kspan_run_first(runs[i]),
+				      kspan_run_end(runs[i]))) {
+			backend_put(runs, count);
+			return -ENOMEM;
+		}
+	}
+	return count;
+}
+
+static int take_range(unsigned long first, unsigned long end, u64 runs[BATCH])
+{
+	return request_runs((struct kspan_request){
+		.command = KSPAN_TAKE,
+		.first = first,
+		.pages = min(end - first, KSPAN_RUN_MAX_PAGES),
+	}, runs);
+}
+
+/* Returns the first @pages of @run, and shelves the rest. */
+static u64 keep_front(unsigned int shard, u64 run, unsigned long pages)
+{
+	unsigned long first = kspan_run_first(run), end = kspan_run_end(run);
+	enum kspan_state state = kspan_run_state(run), rest = state;
+	unsigned long cut = first + pages;
+
+	if (state == KSPAN_CLEAN)
+		huge_advise(first, end);
+	if (cut == end)
+		return run;
+
+	if (state == KSPAN_CLEAN && huge_advised(end - 1)) {
+		close_block(shard, exchange_open_block(shard, end));
+		rest = KSPAN_SPARED;
+	}
+	shelf_put(shard, kspan_run(cut, end - cut, rest));
+	return kspan_run(first, pages, state);
+}
+
+static bool block_is_ours(unsigned long first)
+{
+	for (unsigned long i = 0; i < KSPAN_BLOCK_PAGES; i++)
+		if (page_class_peek(first + i) == CLASS_FOREIGN)
+			return false;
+	return true;
+}
+
+/*
+ * The clean @run ends in a block that survivors keep from being faulted in
+ * whole. In a burst the block is about to be dense again, and one collapse is
+ * far cheaper than a fault for each page of its holes.
+ */
+static u64 revive_block(unsigned int shard, u64 run)
+{
+	unsigned long end = kspan_run_end(run);
+	unsigned long first = round_down(end - 1, KSPAN_BLOCK_PAGES);
+	unsigned long clean = end - max(first, kspan_run_first(run));
+	u64 holes[BATCH];
+	bool collapsed;
+	int count;
+
+	count = take_range(first, first + KSPAN_BLOCK_PAGES, holes);
+	for (int i = 0; i < count; i++)
+		if (kspan_run_state(holes[i]) == KSPAN_CLEAN)
+			clean += kspan_run_pages(holes[i]);
+
+	/* A hole that stayed behind would be resident, yet count as clean. */
+	collapsed = count >= 0 && count < BATCH &&
+		    clean >= KSPAN_BLOCK_PAGES / 4 && block_is_ours(first) &&
+		    huge_collapse(first);
+	for (int i = 0; i < count; i++)
+		shelf_put(shard,
+			  collapsed ? mark_resident(holes[i]) : holes[i]);
+	return collapsed ? mark_resident(run) : run;
+}
+
+/* One call costs far less than a fault for each page. */
+static u64 populate(u64 run)
+{
+	os_advise(page_address(kspan_run_first(run)),
+		  pages_to_bytes(kspan_run_pages(run)), MADV_POPULATE_WRITE);
+	return mark_resident(run);
+}
+
+/* What a small order left of a huge page is resident, and must age. */
+static void soil_rest_of_block(unsigned long first)
+{
+	unsigned long end = round_up(first, KSPAN_BLOCK_PAGES);
+	u64 runs[BATCH];
+	int count = first < end ? take_range(first, end, runs) : 0;
+
+	for (int i = 0; i < count; i++)
+		runs[i] = mark_resident(runs[i]);
+	if (count > 0)
+		backend_put(runs, count);
+}
+
+/*
+ * Small blocks are soon touched, but the advice must go before the rest of the
+ * huge page is shelved. So the fault is taken here.
+ */
+static u64 fault_in(unsigned int shard, u64 run)
+{
+	unsigned long end = kspan_run_end(run);
+	unsigned long earlier = __atomic_fetch_add(&recent_clean_pages,
+						   kspan_run_pages(run),
+						   __ATOMIC_RELAXED);
+
+	huge_advise(kspan_run_first(run), end);
+	if (huge_advised(end - 1)) {
+		WRITE_ONCE(*page_address(end - 1), 0);
+		huge_withdraw(end - 1, end);
+		soil_rest_of_block(end);
+		return mark_resident(run);
+	}
+	if (earlier >= BURST_PAGES && huge_can_collapse())
+		return revive_block(shard, run);
+	return earlier ? populate(run) : run;
+}
+
+/*
+ * The last large block left the rest of its 2 MiB on the shelf. If the clean
+ * @run follows that, start there, or every such remainder would be stranded.
+ */
+static u64 slide_back(const struct order *order, u64 run)
+{
+	unsigned long first = kspan_run_first(run), end = kspan_run_end(run);
+	u64 head = shelf_take_zeros_before(order->shard, first);
+	unsigned long needed;
+
+	if (!head)
+		return run;
+
+	supply_cut_at(order->shard, first);
+	first = kspan_run_first(head);
+	needed = round_up(first + order->wanted, KSPAN_BLOCK_PAGES);
+	needed = clamp(needed, kspan_run_first(run), end);
+	backend_put_margins(run, first, needed);
+	return kspan_run(first, needed - first, KSPAN_CLEAN);
+}
+
+static int get_runs(const struct order *order, bool dirty_only, u64 *runs)
+{
+	return request_runs((struct kspan_request){
+		.command = KSPAN_GET,
+		.flags = dirty_only ? KSPAN_F_DIRTY :
+			 order->mixed ? KSPAN_F_JOIN : 0,
+		.pages = order->least,
+		.wanted = min(order->wanted + order->ahead,
+			      KSPAN_RUN_MAX_PAGES),
+	}, runs);
+}
+
+/* A shard that is growing keeps the remains of its last order. */
+static bool worth_gathering(const struct order *order, unsigned int shard)
+{
+	if (shard == order->shard || shelf_is_freeing(shard))
+		return shelf_pages(shard) > order->least / 2;
+	return shelf_pages(shard) > KSPAN_BLOCK_PAGES;
+}
+
+/*
+ * Fresh pages come last, after those that merging the shelves may yield. But
+ * emptying shelves is a waste if the page cache has dirty pages that will do.
+ */
+static int get_dirty_or_gather(const struct order *order, u64 *runs)
+{
+	bool asked = false;
+
+	for (unsigned int shard = 0; shard < shards_in_use(); shard++) {
+		if (!worth_gathering(order, shard))
+			continue;
+		if (!asked && READ_ONCE(backend.dirty) >= order->least) {
+			int count = get_runs(order, true, runs);
+
+			if (count != -ENOSPC)
+				return count;
+		}
+		asked = true;
+		supply_close_block(shard);
+		if (shard == order->shard)
+			shelf_deliver(shard);
+		else
+			shelf_empty(shard);
+	}
+	return -ENOSPC;
+}
+
+static int get_or_grow(const struct order *order, u64 *runs)
+{
+	unsigned long generation;
+	int count;
+
+	/* Another thread may get to the new arena first. */
+	do {
+		generation = arena_generation();
+		count = get_runs(order, false, runs);
+	} while (count == -ENOSPC && arena_grow(order->least, generation));
+	return count;
+}
+
+static int get_somehow(const struct order *order, u64 *runs)
+{
+	int count = get_dirty_or_gather(order, runs);
+
+	if (count != -ENOSPC)
+		return count;
+	if (order->no_growth)
+		return get_runs(order, false, runs);
+
+	count = get_or_grow(order, runs);
+	if (count != -ENOSPC)
+		return count;
+
+	/* The free address space may merely be in the wrong shape. */
+	shelf_deliver_all();
+	backend_release(true);
+	count = get_runs(order, false, runs);
+	if (count == -ENOSPC && arena_shrink_all())
+		count = get_or_grow(order, runs);
+	return count;
+}
+
+/* Keeps @runs while they touch, from @first on. Returns the pages kept. */
+static unsigned long keep_stretch(const struct order *order, u64 *runs,
+				  int count, unsigned long first)
+{
+	unsigned long wanted_end = first + order->wanted, end = first;
+	int used = 0;
+
+	while (used < count && end < wanted_end &&
+	       kspan_run_first(runs[used]) == end)
+		end = kspan_run_end(runs[used++]);
+	if (end - first < order->least) {
+		used = 0;
+		end = first;
+	}
+
+	end = min(end, wanted_end);
+	for (int i = 0; i < used; i++)
+		keep_front(order->shard, runs[i],
+			   min(kspan_run_end(runs[i]), end) -
+			   kspan_run_first(runs[i]));
+	if (used < count)
+		backend_put(runs + used, count - used);
+	return end - first;
+}
+
+u64 supply_get(const struct order *order)
+{
+	u64 runs[BATCH], run;
+	int count = get_somehow(order, runs);
+
+	if (count <= 0)
+		return 0;
+
+	run = runs[0];
+	if (kspan_run_pages(run) < order->least)
+		return kspan_run(kspan_run_first(run),
+				 keep_stretch(order, runs, count,
+					      kspan_run_first(run)),
+				 KSPAN_DIRTY);
+
+	for (int i = 1; i < count; i++)
+		shelf_put(order->shard, runs[i]);
+
+	if (kspan_run_state(run) == KSPAN_CLEAN)
+		run = order->small_blocks ?
+		      fault_in(order->shard, run) :
+		      slide_back(order, run);
+	return keep_front(order->shard, run,
+			  min(order->wanted, kspan_run_pages(run)));
+}
+
+unsigned long supply_take_at(const struct order *order, unsigned long first)
+{
+	unsigned long end = round_up(first + order->wanted, KSPAN_BLOCK_PAGES);
+	u64 runs[BATCH];
+
+	supply_close_block(order->shard);
+	shelf_deliver(order->shard);
+	return keep_stretch(order, runs, take_range(first, end, runs), first);
+}

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Runs from the page cache, for when a shard's shelf has none that fits. Each
+ * request brings more than is needed, and the rest goes on the shelf.
+ */
+#ifndef LIBSHIM_PAGES_REFILL_H
+#define LIBSHIM_PAGES_REFILL_H
+
+#include "kmod/pagecache/env.h"
+
+/**
+ * struct order - a need for pages
+ * @shard: Who needs them.
+ * @least: The shortest run that will do.
+ * @wanted: Its best length.
+ * @ahead: Pages to fetch for later.
+ * @small_blocks: They are for small blocks, so it is fine to fault them in.
+ * @tiny_blocks: They are for tiny ones, which are best kept together.
+ * @mixed: The run may have clean pages in it and yet count as dirty.
+ * @no_growth: Fail rather than map an arena.
+ */
+struct order {
+	unsigned int shard;
+	unsigned long least;
+	unsigned long wanted;
+	unsigned long ahead;
+	bool small_blocks;
+	bool tiny_blocks;
+	bool mixed;
+	bool no_growth;
+};
+
+/* Returns zero if there is no memory. */
+u64 supply_get(const struct order *order);
+
+/* Takes from @least to @wanted pages at @first. Returns how many, or zero. */
+unsigned long supply_take_at(const struct order *order, unsigned long first);
+
+/* Withdraws the advice from the block that the last large order stopped in. */
+void supply_close_block(unsigned int shard);
+
+/* After a shard has got pages up to @page, and those behind it may be free. */
+void supply_cut_at(unsigned int shard, unsigned long page);
+
+/* To be called at each tick. */
+void supply_tick(void);
+
+#endif /* LIBSHIM_PAGES_REFILL_H */

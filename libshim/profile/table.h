@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: MIT */
+/* The live samples, and the sums of all samples by stack. */
+#ifndef LIBSHIM_PROFILE_TABLE_H
+#define LIBSHIM_PROFILE_TABLE_H
+
+#include "libshim/base/lock.h"
+#include "libshim/profile/trace.h"
+
+struct estimate {
+	unsigned long blocks;
+	unsigned long bytes;
+};
+
+/* One stack. It lasts for good, and only its estimates change. */
+struct site {
+	struct site *older;
+	struct site *chain;
+	struct estimate live;
+	struct estimate ever;
+	unsigned int depth;
+	void *frames[];
+};
+
+/**
+ * struct sample - a live block that was sampled
+ * @chain: In the hash table.
+ * @site: Where it was allocated.
+ * @block: Its address.
+ * @size: What the program asked for.
+ * @usable: What it would have got, had the block not been sampled.
+ * @weight: How many such blocks it stands for.
+ */
+struct sample {
+	struct sample *chain;
+	struct site *site;
+	void *block;
+	size_t size;
+	size_t usable;
+	double weight;
+};
+
+/* Stores a copy of @sample, if there is memory for it. */
+void samples_add(const struct sample *sample, const struct trace *trace);
+
+/* Removes @block's sample, if it has one, for either of the next two calls. */
+struct sample *samples_take(const void *block);
+void samples_put_back(struct sample *sample, size_t size);
+void samples_discard(struct sample *sample);
+
+/* Sites are read without a lock, so that a signal handler can. */
+const struct site *newest_site(void);
+
+void samples_each_lock(lock_visitor *visit);
+
+#endif /* LIBSHIM_PROFILE_TABLE_H */
