@@ -67,7 +67,7 @@ static int check_limits(const struct heap *heap, struct kspan_request *request)
 
 	switch (request->command) {
 	case KSPAN_GET:
-		if (may_hold(heap, request->wanted + KSPAN_BLOCK_PAGES))
+		if (may_hold(heap, request->wanted + HUGE_PAGES))
 			return 0;
 		/* Near a limit, a get has what it needs and no more. */
 		request->wanted = request->pages;
@@ -90,9 +90,9 @@ static int change_arenas(struct heap *heap, struct kspan_request *request)
 	int err;
 
 	/* The stock has a descriptor for the span and one for the arena. */
-	if (!page_cache_stocked(cache))
+	if (!page_cache_is_ready(cache))
 		return -EAGAIN;
-	err = page_request_serve(&heap->pages, request, NULL);
+	err = page_heap_serve(&heap->pages, request, NULL);
 	if (err)
 		return err;
 
@@ -128,7 +128,7 @@ static int serve_locked(struct heap *heap, struct kspan_request *request,
 	if (request->command == KSPAN_ADD || request->command == KSPAN_REMOVE)
 		return change_arenas(heap, request);
 
-	err = page_request_serve(&heap->pages, request, runs);
+	err = page_heap_serve(&heap->pages, request, runs);
 	for (; done < request->done; done++)
 		note_run(heap, request->command, runs[done]);
 	if (!heap_is_aided(heap) && request->command == KSPAN_PUT &&
@@ -147,7 +147,7 @@ static int serve(struct heap *heap, struct kspan_request *request, u64 *runs,
 		if (err)
 			return err;
 		err = refusal ?: serve_locked(heap, request, runs);
-		page_request_report(&heap->pages, request);
+		page_heap_report(&heap->pages, request);
 		request->traits = heap_is_aided(heap) ? KSPAN_TRAIT_ZAP : 0;
 		heap->requests += first_try;
 		ageing_start(donor_of(heap));
@@ -155,7 +155,7 @@ static int serve(struct heap *heap, struct kspan_request *request, u64 *runs,
 		heap_unlock(heap);
 
 		if (err == -EAGAIN)
-			refusal = heap_restock(heap);
+			refusal = heap_prealloc(heap);
 		else if (err == -EOTHERUSER)
 			refusal = heap_change_user(heap);
 		else
@@ -196,9 +196,9 @@ static int prepare_runs(const struct kspan_request *request, u64 *runs)
 		return -ENOMEM;
 	if (request->command == KSPAN_PUT)
 		return copy_from_user(runs, user, size) ?
-		       -EFAULT : page_request_check(request, runs);
+		       -EFAULT : page_heap_check(request, runs);
 
-	err = page_request_check(request, NULL);
+	err = page_heap_check(request, NULL);
 	if (!err && fault_in_writeable(user, size))
 		err = -EFAULT;
 	return err;

@@ -12,9 +12,9 @@ static bool lies_below(struct rb_node *a, const struct rb_node *b)
 }
 
 static void insert(struct arenas *arenas, unsigned long first,
-		   unsigned long end, struct page_stock *stock)
+		   unsigned long end, struct prealloc *stock)
 {
-	struct arena *arena = page_stock_pop(stock);
+	struct arena *arena = prealloc_pop(stock);
 
 	arena->first = first;
 	arena->end = end;
@@ -23,11 +23,11 @@ static void insert(struct arenas *arenas, unsigned long first,
 }
 
 static void erase(struct arenas *arenas, struct arena *arena,
-		  struct page_stock *stock)
+		  struct prealloc *stock)
 {
 	arenas->pages -= arena->end - arena->first;
 	rb_erase(&arena->node, &arenas->root);
-	page_stock_push(stock, arena);
+	prealloc_push(stock, arena);
 }
 
 struct arena *arenas_next(const struct arenas *arenas, unsigned long page)
@@ -47,7 +47,7 @@ struct arena *arenas_next(const struct arenas *arenas, unsigned long page)
 }
 
 void arenas_add(struct arenas *arenas, unsigned long first, unsigned long end,
-		struct page_stock *stock)
+		struct prealloc *stock)
 {
 	struct arena *touching;
 
@@ -61,7 +61,7 @@ void arenas_add(struct arenas *arenas, unsigned long first, unsigned long end,
 }
 
 void arenas_remove(struct arenas *arenas, unsigned long first,
-		   unsigned long end, struct page_stock *stock)
+		   unsigned long end, struct prealloc *stock)
 {
 	struct arena *arena = arenas_next(arenas, first);
 	unsigned long below = arena->first, above = arena->end;

@@ -43,8 +43,8 @@ static inline bool arenas_overlap(const struct arenas *arenas,
  * most one descriptor from @stock, and returns those that it frees.
  */
 void arenas_add(struct arenas *arenas, unsigned long first, unsigned long end,
-		struct page_stock *stock);
+		struct prealloc *stock);
 void arenas_remove(struct arenas *arenas, unsigned long first,
-		   unsigned long end, struct page_stock *stock);
+		   unsigned long end, struct prealloc *stock);
 
 #endif /* KSPAN_HEAP_ARENA_H */

@@ -12,10 +12,10 @@
 #include "kmod/heap/trace.h"
 
 /* Stock is filled to the low mark, and emptied to the high one. */
-#define SPANS_LOW	(STOCK_SPANS + 6)
+#define SPANS_LOW	(PREALLOC_SPANS + 6)
 #define SPANS_HIGH	32
-#define NODES_LOW	(STOCK_NODES + 2)
-#define NODES_HIGH	(2 * STOCK_NODES)
+#define NODES_LOW	(PREALLOC_NODES + 2)
+#define NODES_HIGH	(2 * PREALLOC_NODES)
 
 /* A heap at its limit on kernel memory must still give its pages back. */
 #define RECLAIM_HEADROOM 2
@@ -30,7 +30,7 @@ static_assert(sizeof(struct arena) <= sizeof(struct free_span),
 
 static struct kmem_cache *span_slab, *node_slab;
 
-static bool fill(struct page_stock *stock, struct kmem_cache *slab, long count,
+static bool fill(struct prealloc *stock, struct kmem_cache *slab, long count,
 		 gfp_t gfp)
 {
 	while (count-- > 0) {
@@ -38,26 +38,26 @@ static bool fill(struct page_stock *stock, struct kmem_cache *slab, long count,
 
 		if (!object)
 			return false;
-		page_stock_push(stock, object);
+		prealloc_push(stock, object);
 	}
 	return true;
 }
 
 /* Frees all but @keep objects, and returns their size. */
-static long drain(struct page_stock *stock, struct kmem_cache *slab,
+static long drain(struct prealloc *stock, struct kmem_cache *slab,
 		  unsigned long keep)
 {
 	long bytes = 0;
 
 	for (; stock->count > keep; bytes += kmem_cache_size(slab))
-		kmem_cache_free(slab, page_stock_pop(stock));
+		kmem_cache_free(slab, prealloc_pop(stock));
 	return bytes;
 }
 
-static void pour(struct page_stock *to, struct page_stock *from)
+static void pour(struct prealloc *to, struct prealloc *from)
 {
 	while (from->count)
-		page_stock_push(to, page_stock_pop(from));
+		prealloc_push(to, prealloc_pop(from));
 }
 
 static void drain_stock(struct heap *heap, unsigned long spans,
@@ -73,8 +73,8 @@ static void drain_stock(struct heap *heap, unsigned long spans,
 	WRITE_ONCE(heap->overdraft, max(heap->overdraft - bytes, 0L));
 }
 
-static int accept_stock(struct heap *heap, struct page_stock *spans,
-			struct page_stock *nodes, gfp_t gfp, unsigned int times)
+static int accept_stock(struct heap *heap, struct prealloc *spans,
+			struct prealloc *nodes, gfp_t gfp, unsigned int times)
 {
 	long bytes = spans->count * kmem_cache_size(span_slab) +
 		     nodes->count * kmem_cache_size(node_slab);
@@ -94,7 +94,7 @@ static int accept_stock(struct heap *heap, struct page_stock *spans,
 	return 0;
 }
 
-static long lack(const struct page_stock *stock, unsigned long mark)
+static long lack(const struct prealloc *stock, unsigned long mark)
 {
 	/* The count may be stale; callers look again under the lock. */
 	return mark - data_race(stock->count);
@@ -103,7 +103,7 @@ static long lack(const struct page_stock *stock, unsigned long mark)
 static int try_restock(struct heap *heap, gfp_t gfp, unsigned int times)
 {
 	struct page_cache *cache = &heap->pages.cache;
-	struct page_stock spans = {}, nodes = {};
+	struct prealloc spans = {}, nodes = {};
 	int err = -ENOMEM;
 
 	if (fill(&spans, span_slab, lack(&cache->spans, SPANS_LOW), gfp) &&
@@ -131,7 +131,7 @@ static int restock(struct heap *heap, gfp_t gfp, unsigned int times)
 	return err;
 }
 
-int heap_restock(struct heap *heap)
+int heap_prealloc(struct heap *heap)
 {
 	/* No kill: the request may be bringing the very pages that are needed. */
 	return restock(heap, GFP_KERNEL | __GFP_RETRY_MAYFAIL, 1);
@@ -209,7 +209,7 @@ int heap_lock_for_change(struct heap *heap)
 	return err;
 }
 
-bool heap_lock_stocked(struct heap *heap)
+bool heap_lock_ready(struct heap *heap)
 {
 	int err = 0;
 
@@ -217,7 +217,7 @@ bool heap_lock_stocked(struct heap *heap)
 		struct memcg_scope scope;
 
 		heap_lock(heap);
-		if (!heap->dead && page_cache_stocked(&heap->pages.cache))
+		if (!heap->dead && page_cache_is_ready(&heap->pages.cache))
 			break;
 		spin_unlock(&heap->lock);
 
@@ -335,7 +335,7 @@ int heap_init(struct heap *heap, struct mm_struct *mm, size_t size,
 /* For a heap that nobody else can see yet. */
 static int ensure_stock(struct heap *heap)
 {
-	if (page_cache_stocked(&heap->pages.cache))
+	if (page_cache_is_ready(&heap->pages.cache))
 		return 0;
 	if (fatal_signal_pending(current))
 		return -EINTR;

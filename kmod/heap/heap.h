@@ -156,7 +156,7 @@ int heap_lock_for_change(struct heap *heap);
  * The same for reclaim, with stock for one put or one eviction. Never waits for
  * memory, and fails if there is none or the heap is dead.
  */
-bool heap_lock_stocked(struct heap *heap);
+bool heap_lock_ready(struct heap *heap);
 
 /* Brings the charges up to date, frees surplus stock, and unlocks. */
 void heap_unlock(struct heap *heap);
@@ -169,7 +169,7 @@ void heap_end_drop(struct heap *heap);
 void heap_yield(struct heap *heap);
 
 /* For a request: tops up the stock of the unlocked heap. */
-int heap_restock(struct heap *heap);
+int heap_prealloc(struct heap *heap);
 
 /* Charges the heap to the current user from now on. */
 int heap_change_user(struct heap *heap);

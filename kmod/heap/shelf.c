@@ -46,7 +46,7 @@ static unsigned int take_runs(struct heap *heap, struct kspan_shelf *shelf,
 	for (; slot < KSPAN_SHELF_SLOTS; slot++) {
 		if (!READ_ONCE(shelf->slots[slot]))
 			continue;
-		if (!page_cache_stocked(&heap->pages.cache))
+		if (!page_cache_is_ready(&heap->pages.cache))
 			break;
 		put_if_valid(heap, xchg(&shelf->slots[slot], 0));
 	}
@@ -58,7 +58,7 @@ void shelf_collect(struct heap *heap)
 	unsigned int shard = 0, slot = 0;
 	bool more = CAN_ZAP;
 
-	while (more && heap_lock_stocked(heap)) {
+	while (more && heap_lock_ready(heap)) {
 		unsigned int resumed = shard;
 		struct kspan_shelf *shelf = next_shelf(heap, &shard);
 

@@ -2,7 +2,7 @@
 #include "kmod/pagecache/age.h"
 
 /* A huge page is worth more than free pages that make up less than this. */
-#define SPARSE_PAGES	(KSPAN_BLOCK_PAGES / 4)
+#define SPARSE_PAGES	(HUGE_PAGES / 4)
 
 /* Pages wanted back this soon after a drop were in use all along. */
 #define REFAULT_MS	50
@@ -49,23 +49,23 @@ unsigned long page_age_handed_out(struct page_age *age,
 	for (int i = 0; i < TICKS_PER_AGE; i++)
 		age->idle[i] = min(age->idle[i], cache->pages[KSPAN_DIRTY]);
 	age->due = min(age->due, droppable(cache, age->cause));
-	if (!clean || !age->robbed)
+	if (!clean || !age->evicted)
 		return clean;
 
 	now = coarse_clock_ms();
-	if (now - age->robbed_at > REFAULT_MS)
-		age->robbed = 0;
-	refaulted = min(clean, age->robbed);
-	age->robbed -= refaulted;
-	age->robbed_at = now;
+	if (now - age->evicted_at > REFAULT_MS)
+		age->evicted = 0;
+	refaulted = min(clean, age->evicted);
+	age->evicted -= refaulted;
+	age->evicted_at = now;
 	/* Twice over, so that a working set that wavers settles quickly. */
-	age->earned += 2 * refaulted;
+	age->working_set += 2 * refaulted;
 	return clean - refaulted;
 }
 
 static bool has_whole_block(const struct free_span *span)
 {
-	return round_up(span->first, KSPAN_BLOCK_PAGES) + KSPAN_BLOCK_PAGES <=
+	return round_up(span->first, HUGE_PAGES) + HUGE_PAGES <=
 	       span->end;
 }
 
@@ -94,7 +94,7 @@ enum block_shape {
 static enum block_shape shape_of(const struct page_cache *cache,
 				 unsigned long first)
 {
-	unsigned long end = first + KSPAN_BLOCK_PAGES, free = 0;
+	unsigned long end = first + HUGE_PAGES, free = 0;
 	const struct free_span *span;
 
 	for (span = page_cache_next(cache, first); span && span->first < end;
@@ -110,7 +110,7 @@ static enum block_shape shape_of(const struct page_cache *cache,
 static void restate(struct page_cache *cache, unsigned long first,
 		    enum kspan_state from, enum kspan_state to)
 {
-	unsigned long end = first + KSPAN_BLOCK_PAGES;
+	unsigned long end = first + HUGE_PAGES;
 	struct free_span *span;
 
 	while (cache->pages[from] &&
@@ -131,12 +131,12 @@ static void record_drop(struct page_age *age, unsigned long pages)
 	u64 now = coarse_clock_ms();
 
 	if (age->cause == DROP_COLD) {
-		lower(&age->earned, 2 * pages);
+		lower(&age->working_set, 2 * pages);
 	} else if (age->cause != DROP_TRIM) {
-		if (now - age->robbed_at > REFAULT_MS)
-			age->robbed = 0;
-		age->robbed += pages;
-		age->robbed_at = now;
+		if (now - age->evicted_at > REFAULT_MS)
+			age->evicted = 0;
+		age->evicted += pages;
+		age->evicted_at = now;
 	}
 }
 
@@ -152,12 +152,12 @@ static u64 next_part(const struct page_age *age, const struct free_span *span,
 	unsigned long first = span->first, end = span->end, pages;
 
 	if (has_whole_block(span)) {
-		first = round_up(first, KSPAN_BLOCK_PAGES);
-		end = round_down(end, KSPAN_BLOCK_PAGES);
-		pages = round_up(min(age->due, most), KSPAN_BLOCK_PAGES);
+		first = round_up(first, HUGE_PAGES);
+		end = round_down(end, HUGE_PAGES);
+		pages = round_up(min(age->due, most), HUGE_PAGES);
 		first = end - min(end - first, pages);
 	} else {
-		first = max(first, round_down(end - 1, KSPAN_BLOCK_PAGES));
+		first = max(first, round_down(end - 1, HUGE_PAGES));
 		if (round_up(first, age->grain) < round_down(end, age->grain)) {
 			first = round_up(first, age->grain);
 			end = round_down(end, age->grain);
@@ -191,7 +191,7 @@ u64 page_age_evict(struct page_age *age, struct page_cache *cache,
 	struct free_span *span = choose_victim(cache, age->cause);
 	u64 part = next_part(age, span, most);
 	unsigned long first = kspan_run_first(part), end = kspan_run_end(part);
-	unsigned long block = round_down(first, KSPAN_BLOCK_PAGES);
+	unsigned long block = round_down(first, HUGE_PAGES);
 	enum block_shape shape = shape_of(cache, block);
 
 	if ((first | end) % age->grain ||
@@ -215,9 +215,9 @@ void page_age_refuse(struct page_age *age, struct page_cache *cache, u64 run)
 	unsigned long first = kspan_run_first(run);
 
 	/* Or evicting each of the block's spans would revive the others. */
-	restate(cache, round_down(first, KSPAN_BLOCK_PAGES), KSPAN_DIRTY,
+	restate(cache, round_down(first, HUGE_PAGES), KSPAN_DIRTY,
 		KSPAN_SPARED);
 	page_cache_put(cache, first, kspan_run_end(run), KSPAN_SPARED);
-	lower(&age->robbed, kspan_run_pages(run));
+	lower(&age->evicted, kspan_run_pages(run));
 	age->due = min(age->due, droppable(cache, age->cause));
 }

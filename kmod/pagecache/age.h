@@ -17,7 +17,7 @@
 #define TICKS_PER_AGE	2
 
 /* The surplus allowed a heap that only its own process can drop pages from. */
-#define UNAIDED_BUDGET_PAGES	(16 * KSPAN_BLOCK_PAGES)
+#define UNAIDED_BUDGET_PAGES	(16 * HUGE_PAGES)
 
 /* In rising order of urgency. */
 enum drop_cause {
@@ -35,9 +35,9 @@ enum drop_cause {
  * @due: Pages that are to be dropped.
  * @cause: The most urgent reason for @due.
  * @grain: Pages in one page of the CPU, at least 1; drops are aligned to it.
- * @robbed: Pages dropped before they were cold, and not yet asked for again.
- * @robbed_at: When that last changed, by coarse_clock_ms().
- * @earned: Pages that were asked for again as soon as they were dropped. That
+ * @evicted: Pages dropped before they were cold, and not yet asked for again.
+ * @evicted_at: When that last changed, by coarse_clock_ms().
+ * @working_set: Pages that were asked for again as soon as they were dropped. That
  *	is a working set, which the owner should leave until it goes cold.
  */
 struct page_age {
@@ -45,9 +45,9 @@ struct page_age {
 	unsigned long due;
 	enum drop_cause cause;
 	unsigned long grain;
-	unsigned long robbed;
-	u64 robbed_at;
-	unsigned long earned;
+	unsigned long evicted;
+	u64 evicted_at;
+	unsigned long working_set;
 };
 
 /* Dirty pages beyond the proven working set. */
@@ -56,7 +56,7 @@ static inline unsigned long page_age_surplus(const struct page_age *age,
 {
 	unsigned long dirty = cache->pages[KSPAN_DIRTY];
 
-	return dirty - min(dirty, age->earned);
+	return dirty - min(dirty, age->working_set);
 }
 
 /* Makes cold pages due. */

@@ -49,7 +49,7 @@ static void create_span(struct page_cache *cache, unsigned long first,
 			unsigned long end, enum kspan_state state,
 			struct list_head *after)
 {
-	struct free_span *span = page_stock_pop(&cache->spans);
+	struct free_span *span = prealloc_pop(&cache->spans);
 
 	span->first = first;
 	span->end = end;
@@ -64,7 +64,7 @@ static void destroy_span(struct page_cache *cache, struct free_span *span)
 	unfile(cache, span);
 	list_del(&span->recency);
 	page_map_erase(&cache->map, span->end - 1);
-	page_stock_push(&cache->spans, span);
+	prealloc_push(&cache->spans, span);
 }
 
 void page_cache_init(struct page_cache *cache)

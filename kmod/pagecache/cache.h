@@ -18,8 +18,8 @@
 #define NR_SPAN_STATES		KSPAN_ZEROED
 
 /* The stock that carving a range out and putting it back can use up. */
-#define STOCK_SPANS		2UL
-#define STOCK_NODES		(2UL * (PAGE_MAP_LEVELS - 1))
+#define PREALLOC_SPANS		2UL
+#define PREALLOC_NODES		(2UL * (PAGE_MAP_LEVELS - 1))
 
 struct free_span {
 	unsigned long first;
@@ -47,7 +47,7 @@ struct span_buckets {
  */
 struct page_cache {
 	struct page_map map;
-	struct page_stock spans;
+	struct prealloc spans;
 	unsigned long pages[NR_SPAN_STATES];
 	struct list_head recency[NR_SPAN_STATES];
 	struct span_buckets buckets[2];
@@ -63,10 +63,10 @@ static inline unsigned long page_cache_dirty(const struct page_cache *cache)
 	return cache->pages[KSPAN_DIRTY] + cache->pages[KSPAN_SPARED];
 }
 
-static inline bool page_cache_stocked(const struct page_cache *cache)
+static inline bool page_cache_is_ready(const struct page_cache *cache)
 {
-	return cache->spans.count >= STOCK_SPANS &&
-	       cache->map.nodes.count >= STOCK_NODES;
+	return cache->spans.count >= PREALLOC_SPANS &&
+	       cache->map.nodes.count >= PREALLOC_NODES;
 }
 
 /* The first span that ends after @page, or NULL. */

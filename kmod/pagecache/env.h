@@ -26,4 +26,10 @@ static inline u64 coarse_clock_ms(void)
 #include "kmod/pagecache/env_user.h"
 #endif
 
+#include "uapi/kspan_uapi.h"
+
+/* One huge page, in our pages and in bytes. */
+#define HUGE_PAGES	KSPAN_BLOCK_PAGES
+#define HUGE_SIZE	(HUGE_PAGES * KSPAN_PAGE_SIZE)
+
 #endif /* KSPAN_PAGECACHE_ENV_H */

@@ -19,7 +19,7 @@ void page_map_insert(struct page_map *map, unsigned long page, void *entry)
 		if (!(node->present & BIT(slot))) {
 			struct page_map_node *child;
 
-			child = page_stock_pop(&map->nodes);
+			child = prealloc_pop(&map->nodes);
 			child->present = 0;
 			node->slots[slot] = child;
 			node->present |= BIT(slot);
@@ -42,7 +42,7 @@ void page_map_erase(struct page_map *map, unsigned long page)
 		path[level]->present &= ~BIT(slot_of(page, level));
 		if (path[level]->present || level == TOP)
 			return;
-		page_stock_push(&map->nodes, path[level]);
+		prealloc_push(&map->nodes, path[level]);
 	}
 }
 

@@ -19,7 +19,7 @@ struct page_map_node {
 /* All zero is an empty map. */
 struct page_map {
 	struct page_map_node root;
-	struct page_stock nodes;
+	struct prealloc nodes;
 };
 
 /* Draws at most PAGE_MAP_LEVELS - 1 nodes from the stock. */

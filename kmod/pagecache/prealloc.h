@@ -10,12 +10,12 @@
 #include "kmod/pagecache/env.h"
 
 /* Objects of one size, chained through their first word. */
-struct page_stock {
+struct prealloc {
 	void *top;
 	unsigned long count;
 };
 
-static inline void page_stock_push(struct page_stock *stock, void *object)
+static inline void prealloc_push(struct prealloc *stock, void *object)
 {
 	*(void **)object = stock->top;
 	stock->top = object;
@@ -23,7 +23,7 @@ static inline void page_stock_push(struct page_stock *stock, void *object)
 }
 
 /* The stock must not be empty. */
-static inline void *page_stock_pop(struct page_stock *stock)
+static inline void *prealloc_pop(struct prealloc *stock)
 {
 	void *object = stock->top;
 

@@ -2,7 +2,7 @@
 #include "kmod/pagecache/request.h"
 
 /* The longest run that one release hands out, in pages. */
-#define RELEASE_PAGES	(64 * KSPAN_BLOCK_PAGES)
+#define RELEASE_PAGES	(64 * HUGE_PAGES)
 
 /* A join starts from one of this many recent spans, or the longest. */
 #define JOIN_TRIES	8
@@ -43,7 +43,7 @@ static bool ascending(const u64 *runs, unsigned int count)
 	return end <= KSPAN_PAGE_LIMIT;
 }
 
-int page_request_check(const struct kspan_request *request, const u64 *runs)
+int page_heap_check(const struct kspan_request *request, const u64 *runs)
 {
 	unsigned int command = request->command;
 
@@ -104,7 +104,7 @@ static unsigned long get_end(const struct kspan_request *request,
 	unsigned long end = first + request->pages;
 
 	if (last->state == KSPAN_CLEAN)
-		end = round_up(end, KSPAN_BLOCK_PAGES);
+		end = round_up(end, HUGE_PAGES);
 	return min(min(end, last->end), first + request->wanted);
 }
 
@@ -225,7 +225,7 @@ static int take(struct page_heap *heap, struct kspan_request *request,
 		u64 *runs)
 {
 	/* Only the first span can start before the range and need stock. */
-	if (!page_cache_stocked(&heap->cache))
+	if (!page_cache_is_ready(&heap->cache))
 		return -EAGAIN;
 
 	hand_out_range(heap, request, runs, request->first,
@@ -244,7 +244,7 @@ static int put(struct page_cache *cache, struct kspan_request *request,
 	for (; request->done < request->count; request->done++) {
 		u64 run = runs[request->done];
 
-		if (!page_cache_stocked(cache))
+		if (!page_cache_is_ready(cache))
 			return -EAGAIN;
 		page_cache_put(cache, kspan_run_first(run), kspan_run_end(run),
 			       kspan_run_state(run));
@@ -255,13 +255,13 @@ static int put(struct page_cache *cache, struct kspan_request *request,
 static int release(struct page_heap *heap, struct kspan_request *request,
 		   u64 *runs)
 {
-	if (!page_cache_stocked(&heap->cache))
+	if (!page_cache_is_ready(&heap->cache))
 		return -EAGAIN;
 	if (request->flags & KSPAN_F_TRIM)
 		page_age_condemn(&heap->age, &heap->cache, ~0UL, DROP_TRIM);
 
 	for (unsigned int step = 0; step < request->count && heap->age.due &&
-	     page_cache_stocked(&heap->cache); step++) {
+	     page_cache_is_ready(&heap->cache); step++) {
 		u64 run = page_age_evict(&heap->age, &heap->cache,
 					 RELEASE_PAGES);
 
@@ -280,7 +280,7 @@ static int add_or_remove(struct page_cache *cache,
 		return -EEXIST;
 	if (request->command == KSPAN_REMOVE || request->flags & KSPAN_F_HELD)
 		return 0;
-	if (!page_cache_stocked(cache))
+	if (!page_cache_is_ready(cache))
 		return -EAGAIN;
 
 	page_cache_put(cache, first, end, KSPAN_CLEAN);
@@ -309,20 +309,20 @@ static int dispatch(struct page_heap *heap, struct kspan_request *request,
 	}
 }
 
-void page_request_report(const struct page_heap *heap,
+void page_heap_report(const struct page_heap *heap,
 			 struct kspan_request *request)
 {
 	request->due = heap->age.due;
 	request->dirty = page_cache_dirty(&heap->cache);
 	request->clean = heap->cache.pages[KSPAN_CLEAN];
-	request->earned = heap->age.earned;
+	request->earned = heap->age.working_set;
 }
 
-int page_request_serve(struct page_heap *heap, struct kspan_request *request,
+int page_heap_serve(struct page_heap *heap, struct kspan_request *request,
 		       u64 *runs)
 {
 	int err = dispatch(heap, request, runs);
 
-	page_request_report(heap, request);
+	page_heap_report(heap, request);
 	return err;
 }

@@ -24,17 +24,17 @@ struct page_heap {
 void page_heap_init(struct page_heap *heap, unsigned long page_size);
 
 /* Checks all that needs no heap: 0 or -EINVAL. @runs matter for a put only. */
-int page_request_check(const struct kspan_request *request, const u64 *runs);
+int page_heap_check(const struct kspan_request *request, const u64 *runs);
 
 /* Fills in the reply's figures, for a request that is refused unserved. */
-void page_request_report(const struct page_heap *heap,
+void page_heap_report(const struct page_heap *heap,
 			 struct kspan_request *request);
 
 /*
  * Serves a well-formed request, whose @done starts at zero, and fills in the
  * reply. After -EAGAIN, restock the cache and call again to go on.
  */
-int page_request_serve(struct page_heap *heap, struct kspan_request *request,
+int page_heap_serve(struct page_heap *heap, struct kspan_request *request,
 		       u64 *runs);
 
 #endif /* KSPAN_PAGECACHE_REQUEST_H */

@@ -13,7 +13,7 @@
 #include "kmod/reclaim/demand.h"
 
 /* Less than this is worth neither a pass nor a visit. */
-#define MIN_PAGES	KSPAN_BLOCK_PAGES
+#define MIN_PAGES	HUGE_PAGES
 
 /* Demand that has not become memory for this long is forgotten. */
 #define PATIENCE_MS	100

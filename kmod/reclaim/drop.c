@@ -11,7 +11,7 @@
 #define SLICE_MS	3
 
 /* Resident pages dropped while the heap's users wait. */
-#define STEP_PAGES	(8 * KSPAN_BLOCK_PAGES)
+#define STEP_PAGES	(8 * HUGE_PAGES)
 #define MAX_STEP_PAGES	(64 * STEP_PAGES)
 
 static enum zap_result zap_run(struct heap *heap, u64 run, bool protect)
@@ -39,7 +39,7 @@ static void drop_run(struct donor *donor, u64 run)
 	result = zap_run(heap, run, drop->nr_broken < MAX_BROKEN);
 	if (result == ZAP_BROKE_HUGE)
 		drop->broken[drop->nr_broken++] =
-			round_down(first, KSPAN_BLOCK_PAGES);
+			round_down(first, HUGE_PAGES);
 
 	if (result != ZAP_REFUSED) {
 		page_cache_put(&pages->cache, first, end, KSPAN_CLEAN);
@@ -102,10 +102,10 @@ static bool copy_out(struct mm_struct *mm, unsigned long first,
 /* Frees a broken huge page: drops all its free pages, and copies the others. */
 static void vacate(struct donor *donor, unsigned long page)
 {
-	unsigned long end = page + KSPAN_BLOCK_PAGES;
+	unsigned long end = page + HUGE_PAGES;
 	struct heap *heap = &donor->heap;
 
-	while (page < end && heap_lock_stocked(heap)) {
+	while (page < end && heap_lock_ready(heap)) {
 		struct free_span *span = page_cache_next(&heap->pages.cache,
 							 page);
 		unsigned long free = span ? clamp(span->first, page, end) : end;
@@ -128,7 +128,7 @@ static bool drop_step(struct donor *donor)
 	struct heap *heap = &donor->heap;
 	unsigned long broken = ULONG_MAX;
 
-	if (!heap_lock_stocked(heap))
+	if (!heap_lock_ready(heap))
 		return false;
 	if (drop->nr_broken)
 		broken = drop->broken[--drop->nr_broken];

@@ -157,7 +157,7 @@ int heap_shrinker_init(void)
 	static struct shrinker model = {
 		.count_objects = count_pages,
 		.scan_objects = scan_pages,
-		.batch = KSPAN_BLOCK_PAGES,
+		.batch = HUGE_PAGES,
 		.seeks = 1,	/* a dropped page comes back without I/O */
 		.flags = SHRINKER_MEMCG_AWARE | SHRINKER_NUMA_AWARE,
 	};

@@ -28,7 +28,7 @@ static u32 record_holder(void *record)
 	return lower_32_bits(xa_to_value(record));
 }
 
-static int fill_stock(struct shared_spans *spans, struct page_stock *stock,
+static int fill_stock(struct shared_spans *spans, struct prealloc *stock,
 		      size_t size, unsigned long count)
 {
 	while (stock->count < count) {
@@ -37,16 +37,16 @@ static int fill_stock(struct shared_spans *spans, struct page_stock *stock,
 		if (!object)
 			return -ENOMEM;
 		charge_add_kmem(&spans->charge, kmalloc_size_roundup(size));
-		page_stock_push(stock, object);
+		prealloc_push(stock, object);
 	}
 	return 0;
 }
 
-static void drain_stock(struct shared_spans *spans, struct page_stock *stock,
+static void drain_stock(struct shared_spans *spans, struct prealloc *stock,
 			size_t size, unsigned long count)
 {
 	while (stock->count > count) {
-		kfree(page_stock_pop(stock));
+		kfree(prealloc_pop(stock));
 		charge_add_kmem(&spans->charge, -kmalloc_size_roundup(size));
 	}
 }
@@ -55,9 +55,9 @@ static void drain_stock(struct shared_spans *spans, struct page_stock *stock,
 static void shed_stock(struct shared_spans *spans, unsigned int changes)
 {
 	drain_stock(spans, &spans->cache.spans, sizeof(struct free_span),
-		    changes * STOCK_SPANS);
+		    changes * PREALLOC_SPANS);
 	drain_stock(spans, &spans->cache.map.nodes,
-		    sizeof(struct page_map_node), changes * STOCK_NODES);
+		    sizeof(struct page_map_node), changes * PREALLOC_NODES);
 }
 
 /* Prepares for one change, unless kernel memory is past @times its limits. */
@@ -67,9 +67,9 @@ static int restock(struct shared_spans *spans, unsigned int times)
 	if (!charge_kmem_fits(&spans->charge, times))
 		return -E2BIG;
 	return fill_stock(spans, &spans->cache.spans, sizeof(struct free_span),
-			  STOCK_SPANS) ?:
+			  PREALLOC_SPANS) ?:
 	       fill_stock(spans, &spans->cache.map.nodes,
-			  sizeof(struct page_map_node), STOCK_NODES);
+			  sizeof(struct page_map_node), PREALLOC_NODES);
 }
 
 static bool leaf_is_empty(struct shared_spans *spans, unsigned long chunk)

@@ -47,7 +47,7 @@ static void each_lock(lock_visitor *visit)
 	visit(&arena_lock);
 	huge_each_lock(visit);
 	backend_each_lock(visit);
-	page_table_each_lock(visit);
+	pagemap_each_lock(visit);
 	meta_each_lock(visit);
 }
 

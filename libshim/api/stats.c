@@ -107,7 +107,7 @@ void kspan_get_stats(struct kspan_stats *stats)
 	heap_init();
 	/* The page cache then knows of all free pages. */
 	tick();
-	central_clear_parking();
+	central_release_empty();
 	shelf_deliver_all();
 
 	*stats = (struct kspan_stats){ 0 };

@@ -106,7 +106,7 @@ int backend_request(struct kspan_request request, u64 *runs)
 		WRITE_ONCE(backend.due, request.due);
 		WRITE_ONCE(backend.dirty, request.dirty);
 		WRITE_ONCE(backend.clean, request.clean);
-		WRITE_ONCE(backend.earned, request.earned);
+		WRITE_ONCE(backend.working_set, request.earned);
 	}
 	lock_release(&backend_lock);
 	return err ?: (int)request.done;

@@ -21,7 +21,7 @@ struct backend_state {
 	unsigned long due;
 	unsigned long dirty;
 	unsigned long clean;
-	unsigned long earned;
+	unsigned long working_set;
 	unsigned long requests;
 	bool lost_pages;	/* some are neither held nor in the page cache */
 	unsigned long lost_clean;	/* of them, those known to be clean */

@@ -22,10 +22,10 @@ const struct page_cache *embedded_cache(void)
 }
 
 /* What the cache frees stays in its stock, which is thus the pool. */
-static void stock_up(struct page_stock *stock, size_t size, char *memory)
+static void stock_up(struct prealloc *stock, size_t size, char *memory)
 {
 	for (size_t at = 0; at + size <= STOCK_BYTES; at += size)
-		page_stock_push(stock, memory + at);
+		prealloc_push(stock, memory + at);
 }
 
 /* With no address space left, a put must still work: it pays with a page. */
@@ -52,7 +52,7 @@ static bool restock(struct kspan_request *request, u64 *runs)
 
 	if (!memory)
 		return false;
-	if (cache->spans.count < STOCK_SPANS)
+	if (cache->spans.count < PREALLOC_SPANS)
 		stock_up(&cache->spans, sizeof(struct free_span), memory);
 	else
 		stock_up(&cache->map.nodes, sizeof(struct page_map_node),
@@ -81,7 +81,7 @@ int embedded_request(struct kspan_request *request, u64 *runs)
 	if (request->command == KSPAN_QUERY)
 		catch_up();
 
-	while ((err = page_request_serve(&heap, request, runs)) == -EAGAIN)
+	while ((err = page_heap_serve(&heap, request, runs)) == -EAGAIN)
 		if (!restock(request, runs))
 			return -ENOMEM;
 

@@ -17,8 +17,6 @@
 #define KiB	(1UL << 10)
 #define MiB	(1UL << 20)
 
-#define BLOCK_SIZE	(KSPAN_BLOCK_PAGES * KSPAN_PAGE_SIZE)
-
 /* Clear of the numbers that programs expect open() to give them. */
 #define FIRST_OWN_FD 200
 

@@ -2,7 +2,7 @@
 #include "libshim/base/meta.h"
 #include "libshim/base/pagemap.h"
 
-struct page_table page_table __sparse;
+struct pagemap pagemap __sparse;
 
 /* Guards the making of tables. */
 static struct lock growth_lock;
@@ -12,12 +12,12 @@ static bool make_twig(unsigned long page)
 	struct page_leaf *leaf = page_leaf(pages_to_bytes(page));
 	unsigned long **twig;
 
-	if (leaf == &page_table.foreign) {
+	if (leaf == &pagemap.foreign) {
 		leaf = meta_alloc(sizeof(*leaf));
 		if (!leaf)
 			return false;
-		WRITE_ONCE(page_table.root[page / LEAF_PAGES],
-			   (char *)leaf - (char *)&page_table.foreign);
+		WRITE_ONCE(pagemap.root[page / LEAF_PAGES],
+			   (char *)leaf - (char *)&pagemap.foreign);
 	}
 
 	twig = &leaf->twigs[page % LEAF_PAGES / TWIG_PAGES];
@@ -26,7 +26,7 @@ static bool make_twig(unsigned long page)
 	return *twig;
 }
 
-bool page_table_cover(unsigned long first, unsigned long end)
+bool pagemap_cover(unsigned long first, unsigned long end)
 {
 	unsigned long page = round_down(first, TWIG_PAGES);
 
@@ -37,11 +37,11 @@ bool page_table_cover(unsigned long first, unsigned long end)
 	if (page < end)
 		return false;
 
-	page_table_set_class(first, end, CLASS_NONE);
+	pagemap_set_class(first, end, CLASS_NONE);
 	return true;
 }
 
-bool page_table_reserve(unsigned long pages)
+bool pagemap_reserve(unsigned long pages)
 {
 	unsigned long leaves = pages / LEAF_PAGES + 2;
 	unsigned long entries = pages + 2 * TWIG_PAGES;
@@ -52,8 +52,8 @@ bool page_table_reserve(unsigned long pages)
 
 unsigned int page_class_peek(unsigned long page)
 {
-	unsigned long distance = READ_ONCE(page_table.root[page / LEAF_PAGES]);
-	struct page_leaf *leaf = (void *)((unsigned long)&page_table.foreign +
+	unsigned long distance = READ_ONCE(pagemap.root[page / LEAF_PAGES]);
+	struct page_leaf *leaf = (void *)((unsigned long)&pagemap.foreign +
 					  distance);
 
 	return READ_ONCE(leaf->classes[page % LEAF_PAGES]);
@@ -72,7 +72,7 @@ static void fill_classes(u8 *at, const u8 *end, u8 class)
 	}
 }
 
-void page_table_set_class(unsigned long first, unsigned long end,
+void pagemap_set_class(unsigned long first, unsigned long end,
 			  unsigned int class)
 {
 	while (first < end) {
@@ -119,14 +119,14 @@ static void forget_in_leaf(struct page_leaf *leaf, unsigned long first,
 	}
 }
 
-void page_table_forget(unsigned long first, unsigned long end)
+void pagemap_forget(unsigned long first, unsigned long end)
 {
 	lock_acquire(&growth_lock);
 	while (first < end) {
 		unsigned long stop = min(end, round_up(first + 1, LEAF_PAGES));
 		struct page_leaf *leaf = page_leaf(pages_to_bytes(first));
 
-		if (leaf != &page_table.foreign)
+		if (leaf != &pagemap.foreign)
 			forget_in_leaf(leaf, first % LEAF_PAGES,
 				       first % LEAF_PAGES + stop - first);
 		first = stop;
@@ -134,7 +134,7 @@ void page_table_forget(unsigned long first, unsigned long end)
 	lock_release(&growth_lock);
 }
 
-void page_table_set_entries(unsigned long first, unsigned long end,
+void pagemap_set_entries(unsigned long first, unsigned long end,
 			    unsigned long entry)
 {
 	while (first < end) {
@@ -146,7 +146,7 @@ void page_table_set_entries(unsigned long first, unsigned long end,
 	}
 }
 
-void page_table_each_lock(lock_visitor *visit)
+void pagemap_each_lock(lock_visitor *visit)
 {
 	visit(&growth_lock);
 }

@@ -30,20 +30,20 @@ struct page_leaf {
  * address that has no leaf thus reads as CLASS_FOREIGN without a test.
  * @foreign comes first, so that free() needs one base address for both.
  */
-struct page_table {
+struct pagemap {
 	struct page_leaf foreign;
 	unsigned long root[NR_LEAVES];
 };
 
 #pragma GCC visibility push(hidden)
-extern struct page_table page_table;
+extern struct pagemap pagemap;
 #pragma GCC visibility pop
 
 /* Ignores the bits above ADDRESS_BITS, so that no value reads past the root. */
 static inline struct page_leaf *page_leaf(unsigned long addr)
 {
-	return (void *)((unsigned long)&page_table.foreign +
-			page_table.root[(addr >> LEAF_SHIFT) % NR_LEAVES]);
+	return (void *)((unsigned long)&pagemap.foreign +
+			pagemap.root[(addr >> LEAF_SHIFT) % NR_LEAVES]);
 }
 
 static inline unsigned int page_class(const void *ptr)
@@ -65,19 +65,19 @@ static inline unsigned long *page_entry(unsigned long page)
 }
 
 /* Makes tables for a run that we now hold, and marks it CLASS_NONE. */
-bool page_table_cover(unsigned long first, unsigned long end);
+bool pagemap_cover(unsigned long first, unsigned long end);
 
 /* Marks a run that we are about to unmap CLASS_FOREIGN, and frees its rows. */
-void page_table_forget(unsigned long first, unsigned long end);
+void pagemap_forget(unsigned long first, unsigned long end);
 
 /* Makes room for the tables of a run that may lie anywhere. */
-bool page_table_reserve(unsigned long pages);
+bool pagemap_reserve(unsigned long pages);
 
-void page_table_set_class(unsigned long first, unsigned long end,
+void pagemap_set_class(unsigned long first, unsigned long end,
 			  unsigned int class);
-void page_table_set_entries(unsigned long first, unsigned long end,
+void pagemap_set_entries(unsigned long first, unsigned long end,
 			    unsigned long entry);
 
-void page_table_each_lock(lock_visitor *visit);
+void pagemap_each_lock(lock_visitor *visit);
 
 #endif /* LIBSHIM_BASE_PAGEMAP_H */

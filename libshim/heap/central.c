@@ -18,7 +18,7 @@ struct central_list {
 	bool active;		/* has emptied a span since the last tick */
 	struct hlist_head unswept;
 	struct hlist_head swept;
-	struct parking parking;
+	struct empty_spans parking;
 };
 
 static struct shard {
@@ -62,7 +62,7 @@ static struct span *add_span(unsigned int shard, unsigned int class,
 	size_t has = tally_of(shard, class)->spans;
 	size_t bytes = max(blocks * size_class_bytes(class),
 			   max(min(8 * has, 64 * KiB), has / 2));
-	struct span *span = parking_unpark(&list->parking, shard);
+	struct span *span = empty_spans_take(&list->parking, shard);
 
 	if (!span) {
 		lock_release(&list->lock);
@@ -120,7 +120,7 @@ static unsigned int give_to_span(struct central_list *list, struct span *span,
 	} else {
 		count_span(span, -1);
 		WRITE_ONCE(list->active, true);
-		if (!parking_park(&list->parking, span))
+		if (!empty_spans_keep(&list->parking, span))
 			hlist_add_head(&span->link, empties);
 	}
 	return done;
@@ -245,12 +245,12 @@ static void clear_parking(unsigned int shard, struct central_list *list)
 
 	lock_acquire(&list->lock);
 	WRITE_ONCE(list->active, false);
-	parking_clear(&list->parking, shard, &spans);
+	empty_spans_clear(&list->parking, shard, &spans);
 	lock_release(&list->lock);
 	destroy_spans(&spans);
 }
 
-void central_clear_parking(void)
+void central_release_empty(void)
 {
 	for (unsigned int shard = 0; shard < shards_in_use(); shard++)
 		for_each_class(class)

@@ -27,7 +27,7 @@ unsigned long central_slack(unsigned int shard);
 void central_sweep(unsigned int shard);
 
 /* Puts the pages of all parked spans. */
-void central_clear_parking(void);
+void central_release_empty(void);
 
 /* The start of the block around @addr, in a page of @class; or NULL. */
 void *central_find(unsigned int class, const void *addr);

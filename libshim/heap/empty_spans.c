@@ -5,7 +5,7 @@
 #include "libshim/pages/shelf.h"
 
 /* No other class can use these pages, and only the module can take them. */
-#define MAX_PARKED_PAGES (32 * KSPAN_BLOCK_PAGES)
+#define MAX_PARKED_PAGES (32 * HUGE_PAGES)
 
 /* Slots are numbered as on the shelf, so none of ours is zero. */
 static struct lot {
@@ -14,13 +14,13 @@ static struct lot {
 	u16 next[KSPAN_SHELF_SLOTS];		/* in its class's chain */
 } __aligned(CACHE_LINE) lots[NR_SHARDS] __sparse;
 
-static void push_spare(struct parking *parking, struct lot *lot, u16 slot)
+static void push_spare(struct empty_spans *parking, struct lot *lot, u16 slot)
 {
 	lot->next[slot] = parking->spare;
 	parking->spare = slot;
 }
 
-static u16 pop_spare(struct parking *parking, struct lot *lot)
+static u16 pop_spare(struct empty_spans *parking, struct lot *lot)
 {
 	u16 slot = parking->spare;
 
@@ -28,7 +28,7 @@ static u16 pop_spare(struct parking *parking, struct lot *lot)
 	return slot;
 }
 
-static void earn_slot(struct parking *parking, struct lot *lot)
+static void earn_slot(struct empty_spans *parking, struct lot *lot)
 {
 	for (unsigned long slot = SHELF_RUNS; slot < KSPAN_SHELF_SLOTS;) {
 		u64 *word = &lot->earned[slot / 64];
@@ -47,7 +47,7 @@ static void earn_slot(struct parking *parking, struct lot *lot)
 	}
 }
 
-bool parking_park(struct parking *parking, struct span *span)
+bool empty_spans_keep(struct empty_spans *parking, struct span *span)
 {
 	struct lot *lot = &lots[span->shard];
 	unsigned long first = span_first(span), end = span_end(span);
@@ -71,7 +71,7 @@ bool parking_park(struct parking *parking, struct span *span)
 }
 
 /* The latest span that the module has not taken, or NULL. */
-static struct span *pop_span(struct parking *parking, struct lot *lot)
+static struct span *pop_span(struct empty_spans *parking, struct lot *lot)
 {
 	struct span *span;
 
@@ -88,7 +88,7 @@ static struct span *pop_span(struct parking *parking, struct lot *lot)
 	return span;
 }
 
-struct span *parking_unpark(struct parking *parking, unsigned int shard)
+struct span *empty_spans_take(struct empty_spans *parking, unsigned int shard)
 {
 	struct span *span = pop_span(parking, &lots[shard]);
 
@@ -99,7 +99,7 @@ struct span *parking_unpark(struct parking *parking, unsigned int shard)
 	return span;
 }
 
-void parking_clear(struct parking *parking, unsigned int shard,
+void empty_spans_clear(struct empty_spans *parking, unsigned int shard,
 		   struct hlist_head *spans)
 {
 	struct lot *lot = &lots[shard];

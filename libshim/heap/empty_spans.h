@@ -13,25 +13,25 @@
 #include "libshim/heap/span.h"
 
 /**
- * struct parking - of one class in one shard; all zero is empty
+ * struct empty_spans - of one class in one shard; all zero is empty
  * @spans: Latest first.
  * @spare: The first of a chain of slots that it has earned and is not using.
  * @turned_away: Spans that found no slot, and have not been missed yet.
  */
-struct parking {
+struct empty_spans {
 	struct hlist_head spans;
 	u16 spare;
 	u16 turned_away;
 };
 
 /* Takes an empty span, or refuses it. After unlocking, shelf_announce(). */
-bool parking_park(struct parking *parking, struct span *span);
+bool empty_spans_keep(struct empty_spans *parking, struct span *span);
 
 /* Returns NULL if a new span has to be made. */
-struct span *parking_unpark(struct parking *parking, unsigned int shard);
+struct span *empty_spans_take(struct empty_spans *parking, unsigned int shard);
 
 /* Moves all spans to @spans, for the caller to destroy. */
-void parking_clear(struct parking *parking, unsigned int shard,
+void empty_spans_clear(struct empty_spans *parking, unsigned int shard,
 		   struct hlist_head *spans);
 
 #endif /* LIBSHIM_HEAP_EMPTY_SPANS_H */

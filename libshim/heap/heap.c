@@ -90,7 +90,7 @@ static void empty_caches(void)
 	threads_harvest();
 	for (unsigned int shard = 0; shard < shards_in_use(); shard++)
 		central_sweep(shard);
-	central_clear_parking();
+	central_release_empty();
 }
 
 bool heap_ask_oom_handler(size_t size)

@@ -23,7 +23,7 @@ static void record(unsigned int shard, unsigned long first, unsigned long pages)
 	unsigned long *entry = page_entry(first), mark = *entry & PAGE_ALIGNED;
 
 	WRITE_ONCE(*entry, mark | pages * CACHE_LINE | shard);
-	page_table_set_class(first, first + 1, CLASS_LARGE);
+	pagemap_set_class(first, first + 1, CLASS_LARGE);
 }
 
 static unsigned long length_of(const void *block)
@@ -46,8 +46,8 @@ static void unget_range(unsigned int shard, unsigned long first,
 /* Much of a big dirty run may never have been touched, and should stay so. */
 static void clear(char *block, size_t size)
 {
-	char *from = (char *)round_up((unsigned long)block, BLOCK_SIZE);
-	char *to = (char *)round_down((unsigned long)block + size, BLOCK_SIZE);
+	char *from = (char *)round_up((unsigned long)block, HUGE_SIZE);
+	char *to = (char *)round_down((unsigned long)block + size, HUGE_SIZE);
 
 	if (size < REZERO_BYTES || !discard_pages(from, to - from)) {
 		memset(block, 0, size);
@@ -58,11 +58,11 @@ static void clear(char *block, size_t size)
 	memset(to, 0, block + size - to);
 }
 
-static u64 get_run(struct order order)
+static u64 get_run(struct page_request req)
 {
 	tick();
-	order.wanted = order.least;
-	return pages_get(&order);
+	req.wanted = req.least;
+	return pages_get(&req);
 }
 
 void *large_alloc(unsigned int shard, size_t size, size_t align, bool zero)
@@ -74,7 +74,7 @@ void *large_alloc(unsigned int shard, size_t size, size_t align, bool zero)
 
 	if (align > MAX_BYTES || size > MAX_BYTES - align)
 		return NULL;
-	run = get_run((struct order){
+	run = get_run((struct page_request){
 		.shard = shard,
 		.least = pages + grain - 1,
 		.mixed = !zero,
@@ -112,7 +112,7 @@ static void erase(void *block)
 	unsigned long first = page_of(block);
 
 	show_to_children(block, large_size(block));
-	page_table_set_class(first, first + 1, CLASS_NONE);
+	pagemap_set_class(first, first + 1, CLASS_NONE);
 	WRITE_ONCE(*page_entry(first), 0);
 }
 
@@ -140,7 +140,7 @@ void large_shrink(void *block, size_t size)
 					     KSPAN_DIRTY));
 }
 
-static bool extend(void *block, struct order order)
+static bool extend(void *block, struct page_request req)
 {
 	unsigned long first = page_of(block), pages = length_of(block), added;
 
@@ -149,19 +149,19 @@ static bool extend(void *block, struct order order)
 		return false;
 
 	/* Growing in place is cheap, so it need not claim as much ahead. */
-	order.wanted -= (order.wanted - order.least) / 2;
-	added = pages_get_at(&order, first + pages);
-	record(order.shard, first, pages + added);
+	req.wanted -= (req.wanted - req.least) / 2;
+	added = pages_get_at(&req, first + pages);
+	record(req.shard, first, pages + added);
 	return added;
 }
 
 /* A remap leaves a hole and a mapping for good, so free pages come first. */
-static void *move(void *block, struct order order)
+static void *move(void *block, struct page_request req)
 {
 	u64 old = kspan_run(page_of(block), length_of(block), KSPAN_DIRTY);
-	u64 new = get_run((struct order){
-		.shard = order.shard,
-		.least = length_of(block) + order.wanted,
+	u64 new = get_run((struct page_request){
+		.shard = req.shard,
+		.least = length_of(block) + req.wanted,
 		.mixed = true,
 		.no_growth = true,
 	});
@@ -172,17 +172,17 @@ static void *move(void *block, struct order order)
 		large_free(block);
 	} else {
 		erase(block);
-		new = pages_move(&order, old);
+		new = pages_move(&req, old);
 		moved = page_address(kspan_run_first(new));
 	}
-	record(order.shard, kspan_run_first(new ?: old),
+	record(req.shard, kspan_run_first(new ?: old),
 	       kspan_run_pages(new ?: old));
 	return moved;
 }
 
 void *large_grow(void *block, size_t size, size_t roomy)
 {
-	struct order order = {
+	struct page_request req = {
 		.shard = shard_of(block),
 		.least = bytes_to_pages(size) - length_of(block),
 		.wanted = bytes_to_pages(min(roomy, MAX_BYTES)) -
@@ -191,9 +191,9 @@ void *large_grow(void *block, size_t size, size_t roomy)
 
 	if (size > MAX_BYTES)
 		return NULL;
-	if (extend(block, order))
+	if (extend(block, req))
 		return block;
-	return large_size(block) >= REMAP_BYTES ? move(block, order) : NULL;
+	return large_size(block) >= REMAP_BYTES ? move(block, req) : NULL;
 }
 
 void *large_find(const void *addr)

@@ -36,12 +36,12 @@ static struct tide {
 
 static unsigned long ebb_count;
 
-unsigned long tide_ebb_count(void)
+unsigned long scavenger_falls(void)
 {
 	return READ_ONCE(ebb_count);
 }
 
-unsigned int tide_rise(unsigned int shard)
+unsigned int scavenger_note_take(unsigned int shard)
 {
 	struct tide *tide = &tides[shard];
 	unsigned long out = central_out(shard);
@@ -72,7 +72,7 @@ static void ebb(struct tide *tide, unsigned long mark, unsigned long out)
 		counter_add(&ebb_count, 1);
 }
 
-unsigned int tide_fall(unsigned int shards)
+unsigned int scavenger_note_give(unsigned int shards)
 {
 	unsigned int depth = 0;
 
@@ -95,7 +95,7 @@ static bool has_fallen(const struct tide *tide, unsigned long out)
 		out + max(out / SWEEP_SHARE, MIN_SWEEP_FALL));
 }
 
-void tide_sweep(unsigned int shards, bool all)
+void scavenger_sweep(unsigned int shards, bool all)
 {
 	for (; shards; shards &= shards - 1) {
 		unsigned int shard = __ffs(shards);
@@ -114,7 +114,7 @@ void tide_sweep(unsigned int shards, bool all)
 	}
 }
 
-void tide_tick(void)
+void scavenger_tick(void)
 {
 	u64 now = coarse_clock_ms();
 
@@ -126,7 +126,7 @@ void tide_tick(void)
 		WRITE_ONCE(tide->depth, 0);
 		if (READ_ONCE(tide->cycling)) {
 			WRITE_ONCE(tide->cycling, false);
-			tide_sweep(BIT(shard), true);
+			scavenger_sweep(BIT(shard), true);
 		}
 	}
 }

@@ -15,18 +15,18 @@
 #include <stdbool.h>
 
 /* After a take. Returns the shard's depth: its ebbs since it last grew. */
-unsigned int tide_rise(unsigned int shard);
+unsigned int scavenger_note_take(unsigned int shard);
 
 /* After a give to a mask of shards. Returns the greatest depth among them. */
-unsigned int tide_fall(unsigned int shards);
+unsigned int scavenger_note_give(unsigned int shards);
 
 /* Sweeps those of @shards that have fallen, or all, if they are sparse. */
-void tide_sweep(unsigned int shards, bool all);
+void scavenger_sweep(unsigned int shards, bool all);
 
 /* At each tick: shards that no longer ebb are steady, and swept if sparse. */
-void tide_tick(void);
+void scavenger_tick(void);
 
 /* How often shards have ebbed, other than in a cycle of filling and ebbing. */
-unsigned long tide_ebb_count(void);
+unsigned long scavenger_falls(void);
 
 #endif /* LIBSHIM_HEAP_SCAVENGER_H */

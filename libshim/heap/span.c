@@ -58,7 +58,7 @@ void span_free_descriptor(struct span *span)
 
 void span_map_pages(struct span *span)
 {
-	page_table_set_entries(span_first(span), span_end(span),
+	pagemap_set_entries(span_first(span), span_end(span),
 			       (unsigned long)span | span->shard);
 }
 
@@ -96,15 +96,15 @@ static size_t colour(unsigned long first, u32 size, size_t slack)
 struct span *span_create(unsigned int shard, unsigned int class, size_t bytes)
 {
 	u32 size = size_class_bytes(class), room;
-	struct order order = { .shard = shard, .small_blocks = true };
+	struct page_request req = { .shard = shard, .small_blocks = true };
 	unsigned long first, end, blocks;
 	struct span *span;
 	u64 run;
 
-	order.wanted = best_pages(size, bytes);
-	order.least = min(least_pages(size), order.wanted);
-	order.tiny_blocks = size <= TINY_MAX;
-	run = pages_get(&order);
+	req.wanted = best_pages(size, bytes);
+	req.least = min(least_pages(size), req.wanted);
+	req.tiny_blocks = size <= TINY_MAX;
+	run = pages_get(&req);
 	if (!run)
 		return NULL;
 
@@ -127,13 +127,13 @@ struct span *span_create(unsigned int shard, unsigned int class, size_t bytes)
 		span->free[i] = low_bits(blocks - i * 64);
 	span->nonzero = low_bits(DIV_ROUND_UP(blocks, 64));
 	span_map_pages(span);
-	page_table_set_class(first, span_end(span), class);
+	pagemap_set_class(first, span_end(span), class);
 	return span;
 }
 
 u64 span_retire_pages(unsigned long first, unsigned long end)
 {
-	page_table_set_class(first, end, CLASS_NONE);
+	pagemap_set_class(first, end, CLASS_NONE);
 	return kspan_run(first, end - first, KSPAN_DIRTY);
 }
 

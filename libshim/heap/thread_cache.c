@@ -159,7 +159,7 @@ void *thread_cache_refill(struct thread_cache *cache, unsigned int class)
 	}
 	if (!cache || !bin_capacity(cache, class)) {
 		central_take(shard, class, &block + 1, 1);
-		tide_rise(shard);
+		scavenger_note_take(shard);
 		return block;
 	}
 
@@ -172,7 +172,7 @@ void *thread_cache_refill(struct thread_cache *cache, unsigned int class)
 	WRITE_ONCE(cache->stacks.top[class], bottom + count);
 	cache->bins[class].fetched = min(cache->bins[class].fetched + count,
 					 BIT(MAX_ORDER));
-	cache->depth = tide_rise(shard);
+	cache->depth = scavenger_note_take(shard);
 	bin_publish(cache, class, PUBLISH_BYTES);
 	stacks_pop(&cache->stacks, class, &block);
 	return block;
@@ -202,16 +202,16 @@ static unsigned int drain(struct thread_cache *cache, unsigned int halvings)
 /* After a give. Draining may itself make the tide ebb further. */
 static void follow_tide(struct thread_cache *cache, unsigned int shards)
 {
-	unsigned int depth = tide_fall(shards);
+	unsigned int depth = scavenger_note_give(shards);
 
 	while (cache && unlikely(depth > cache->depth)) {
 		shards |= drain(cache, depth - cache->depth);
 		cache->depth = depth;
-		depth = tide_fall(shards);
+		depth = scavenger_note_give(shards);
 	}
 	if (cache)
 		cache->depth = depth;
-	tide_sweep(shards, false);
+	scavenger_sweep(shards, false);
 }
 
 /*

@@ -292,14 +292,14 @@ void threads_harvest(void)
 	lock_acquire(&threads.lock);
 	shards = harvest_list(&threads.list) | harvest_list(&threads.spares);
 	lock_release(&threads.lock);
-	tide_fall(shards);
-	tide_sweep(shards, true);
+	scavenger_note_give(shards);
+	scavenger_sweep(shards, true);
 }
 
 /* Once after each tick and each ebb. Both counts only rise. */
 static void harvest_if_due(void)
 {
-	unsigned long epoch = tick_count() + tide_ebb_count();
+	unsigned long epoch = tick_count() + scavenger_falls();
 
 	if (unlikely(epoch != READ_ONCE(threads.harvested_in)) &&
 	    __atomic_exchange_n(&threads.harvested_in, epoch,

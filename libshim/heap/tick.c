@@ -14,8 +14,8 @@ static noinline void keep_house(unsigned long last, unsigned long now)
 					 __ATOMIC_RELAXED, __ATOMIC_RELAXED) ||
 	    !last)
 		return;
-	tide_tick();
-	central_clear_parking();
+	scavenger_tick();
+	central_release_empty();
 	pages_age();
 }
 

@@ -7,14 +7,14 @@
 #include "libshim/pages/spare.h"
 
 /* Short of a block, so that a small process never gets a huge page. */
-#define FIRST_ARENA_PAGES	(KSPAN_BLOCK_PAGES / 2)
+#define FIRST_ARENA_PAGES	(HUGE_PAGES / 2)
 
 /* A refusal of more than this says nothing about the room that is left. */
-#define MODEST_PAGES		(64 * KSPAN_BLOCK_PAGES)
+#define MODEST_PAGES		(64 * HUGE_PAGES)
 
 /* Each hole costs a mapping, so it must be this share of the heap, or long. */
 #define HOLE_SHARE		64
-#define LONG_HOLE_PAGES		(16 * KSPAN_BLOCK_PAGES)
+#define LONG_HOLE_PAGES		(16 * HUGE_PAGES)
 
 struct lock arena_lock;
 
@@ -37,7 +37,7 @@ unsigned long arena_generation(void)
 /* Returns the first page, or zero. Arenas that touch act as one. */
 static unsigned long map_blocks(unsigned long pages)
 {
-	size_t bytes = pages_to_bytes(pages), align = BLOCK_SIZE;
+	size_t bytes = pages_to_bytes(pages), align = HUGE_SIZE;
 	unsigned long below = (unsigned long)arenas.newest;
 	char *start, *addr;
 
@@ -114,14 +114,14 @@ static bool add_first_arena(void)
 
 static bool add_later_arena(unsigned long pages)
 {
-	unsigned long least = round_up(pages, KSPAN_BLOCK_PAGES);
+	unsigned long least = round_up(pages, HUGE_PAGES);
 	unsigned long ample = round_up(spare_step(arenas.mapped),
-				       KSPAN_BLOCK_PAGES);
+				       HUGE_PAGES);
 	unsigned long size = max(ample, least);
 	bool grown = add(size, 0);
 
 	while (!grown && size > least) {
-		size = max(round_down(size / 2, KSPAN_BLOCK_PAGES), least);
+		size = max(round_down(size / 2, HUGE_PAGES), least);
 		grown = add(size, 0);
 	}
 	if (least <= MODEST_PAGES)
@@ -185,7 +185,7 @@ bool arena_disown(unsigned long first, unsigned long end)
 		return false;
 
 	huge_withdraw(first, end);
-	page_table_forget(first, end);
+	pagemap_forget(first, end);
 	return true;
 }
 
@@ -202,8 +202,8 @@ void arena_adopt(unsigned long first, unsigned long end)
 /* Unmaps the whole blocks of a held run, and puts the rest. Returns pages. */
 static unsigned long unmap_run(u64 run)
 {
-	unsigned long first = round_up(kspan_run_first(run), KSPAN_BLOCK_PAGES);
-	unsigned long end = round_down(kspan_run_end(run), KSPAN_BLOCK_PAGES);
+	unsigned long first = round_up(kspan_run_first(run), HUGE_PAGES);
+	unsigned long end = round_down(kspan_run_end(run), HUGE_PAGES);
 
 	if (first < end && arena_disown(first, end)) {
 		if (discard_mapping(page_address(first),
@@ -246,7 +246,7 @@ static unsigned long shrink_to(unsigned long target, unsigned long long_hole)
 	/* What is mapped meanwhile does not count, or this might never end. */
 	while (unmapped && target + total < mapped) {
 		unsigned long least = clamp((mapped - total) / HOLE_SHARE,
-					    KSPAN_BLOCK_PAGES, long_hole);
+					    HUGE_PAGES, long_hole);
 		u64 run = get_long_span(&pages, least);
 
 		unmapped = run ? unmap_run(run) : 0;
@@ -267,7 +267,7 @@ void arena_shrink(unsigned long in_use, unsigned long keep)
 
 bool arena_shrink_all(void)
 {
-	return shrink_to(0, KSPAN_BLOCK_PAGES);
+	return shrink_to(0, HUGE_PAGES);
 }
 
 void arena_note_need(unsigned long pages)

@@ -6,7 +6,7 @@
 
 #define THP_MODE_FILE	"/sys/kernel/mm/transparent_hugepage/enabled"
 #define MAX_RANGES	24
-#define MAX_RANGE_PAGES	round_down(KSPAN_RUN_MAX_PAGES, KSPAN_BLOCK_PAGES)
+#define MAX_RANGE_PAGES	round_down(KSPAN_RUN_MAX_PAGES, HUGE_PAGES)
 
 /*
  * Runs of whole blocks, no two touching. Written under @lock. Readers go
@@ -100,8 +100,8 @@ void huge_advise(unsigned long first, unsigned long end)
 {
 	int index;
 
-	first = round_up(first, KSPAN_BLOCK_PAGES);
-	end = round_down(end, KSPAN_BLOCK_PAGES);
+	first = round_up(first, HUGE_PAGES);
+	end = round_down(end, HUGE_PAGES);
 	if (first >= end || all_advised(first, end) ||
 	    os_page_size() != 4 * KiB)
 		return;
@@ -128,8 +128,8 @@ void huge_withdraw(unsigned long first, unsigned long end)
 {
 	int index;
 
-	first = round_down(first, KSPAN_BLOCK_PAGES);
-	end = round_up(end, KSPAN_BLOCK_PAGES);
+	first = round_down(first, HUGE_PAGES);
+	end = round_up(end, HUGE_PAGES);
 	if (find_overlap(first, end) < 0)
 		return;
 
@@ -147,7 +147,7 @@ void huge_withdraw(unsigned long first, unsigned long end)
 
 void huge_cut_at(unsigned long page)
 {
-	if (page % KSPAN_BLOCK_PAGES)
+	if (page % HUGE_PAGES)
 		huge_withdraw(page, page + 1);
 }
 
@@ -158,7 +158,7 @@ bool huge_can_collapse(void)
 
 bool huge_collapse(unsigned long first)
 {
-	unsigned long end = first + KSPAN_BLOCK_PAGES;
+	unsigned long end = first + HUGE_PAGES;
 	bool done;
 
 	huge_advise(first, end);

@@ -14,10 +14,10 @@
 
 /* A shard fetches ahead as much as it uses, within these bounds. */
 #define MIN_AHEAD	32UL
-#define MAX_AHEAD	(8 * KSPAN_BLOCK_PAGES)
+#define MAX_AHEAD	(8 * HUGE_PAGES)
 
 /* A shelf may hold this much even when the heap is over its budget. */
-#define SHELF_FLOOR	(2 * KSPAN_BLOCK_PAGES)
+#define SHELF_FLOOR	(2 * HUGE_PAGES)
 
 /* The two peaks take no lock: a race puts off an unmapping, or hastens one. */
 static struct usage {
@@ -59,67 +59,67 @@ static bool charge(unsigned int shard, unsigned long pages)
 	return false;
 }
 
-static bool charge_order(struct order *order)
+static bool charge_order(struct page_request *req)
 {
 	/* A large block always comes with the rest of its last 2 MiB. */
-	unsigned long least = order->small_blocks ? MIN_AHEAD :
-						    KSPAN_BLOCK_PAGES;
+	unsigned long least = req->small_blocks ? MIN_AHEAD :
+						    HUGE_PAGES;
 
-	order->ahead = clamp(READ_ONCE(in_use[order->shard].pages),
+	req->ahead = clamp(READ_ONCE(in_use[req->shard].pages),
 			     least, MAX_AHEAD);
-	if (charge(order->shard, order->wanted))
+	if (charge(req->shard, req->wanted))
 		return true;
-	order->wanted = order->least;
-	return charge(order->shard, order->wanted);
+	req->wanted = req->least;
+	return charge(req->shard, req->wanted);
 }
 
-u64 pages_get(struct order *order)
+u64 pages_get(struct page_request *req)
 {
 	u64 run;
 
-	if (!charge_order(order))
+	if (!charge_order(req))
 		return 0;
-	if (order->tiny_blocks)
-		run = shelf_take_for_tiny(order->shard, order->wanted);
+	if (req->tiny_blocks)
+		run = shelf_take_for_tiny(req->shard, req->wanted);
 	else
-		run = shelf_take(order->shard, order->least, order->wanted);
-	run = run ?: supply_get(order);
-	supply_cut_at(order->shard, kspan_run_end(run));
-	pages_uncharge(order->shard, order->wanted - kspan_run_pages(run));
+		run = shelf_take(req->shard, req->least, req->wanted);
+	run = run ?: refill_get(req);
+	refill_cut_at(req->shard, kspan_run_end(run));
+	pages_uncharge(req->shard, req->wanted - kspan_run_pages(run));
 	return run;
 }
 
-unsigned long pages_get_at(struct order *order, unsigned long first)
+unsigned long pages_get_at(struct page_request *req, unsigned long first)
 {
 	unsigned long pages;
 
-	if (!charge_order(order))
+	if (!charge_order(req))
 		return 0;
-	pages = kspan_run_pages(shelf_take_at(order->shard, first, order->least,
-					      order->wanted)) ?:
-		supply_take_at(order, first);
-	supply_cut_at(order->shard, first + pages);
-	pages_uncharge(order->shard, order->wanted - pages);
+	pages = kspan_run_pages(shelf_take_at(req->shard, first, req->least,
+					      req->wanted)) ?:
+		refill_take_at(req, first);
+	refill_cut_at(req->shard, first + pages);
+	pages_uncharge(req->shard, req->wanted - pages);
 	return pages;
 }
 
-u64 pages_move(struct order *order, u64 run)
+u64 pages_move(struct page_request *req, u64 run)
 {
 	unsigned long pages = kspan_run_pages(run);
 	u64 moved;
 
-	if (discard_under_way() || !charge_order(order))
+	if (discard_under_way() || !charge_order(req))
 		return 0;
 
-	supply_close_block(order->shard);
-	moved = remap_roomy(run, pages + order->wanted);
+	refill_close_block(req->shard);
+	moved = remap_roomy(run, pages + req->wanted);
 	if (!moved) {
 		shelf_deliver_all();
 		arena_shrink_all();
-		moved = remap_tight(run, pages + order->least);
+		moved = remap_tight(run, pages + req->least);
 	}
-	pages_uncharge(order->shard,
-		       pages + order->wanted - kspan_run_pages(moved ?: run));
+	pages_uncharge(req->shard,
+		       pages + req->wanted - kspan_run_pages(moved ?: run));
 	return moved;
 }
 
@@ -139,14 +139,14 @@ static void keep_to_budget(unsigned int shard)
 
 	if (shelved > SHELF_FLOOR &&
 	    shelved + READ_ONCE(backend.dirty) >
-	    UNAIDED_BUDGET_PAGES + READ_ONCE(backend.earned))
+	    UNAIDED_BUDGET_PAGES + READ_ONCE(backend.working_set))
 		shelf_deliver(shard);
 	drop_due_pages();
 }
 
 void pages_unget(unsigned int shard, u64 run)
 {
-	supply_close_block(shard);
+	refill_close_block(shard);
 	huge_cut_at(kspan_run_first(run));
 	huge_cut_at(kspan_run_end(run));
 	pages_uncharge(shard, kspan_run_pages(run));
@@ -240,12 +240,12 @@ static void age_address_space(void)
 static void close_blocks(void)
 {
 	for (unsigned int shard = 0; shard < shards_in_use(); shard++)
-		supply_close_block(shard);
+		refill_close_block(shard);
 }
 
 void pages_age(void)
 {
-	supply_tick();
+	refill_tick();
 	close_blocks();
 	if (discard_under_way())
 		return;

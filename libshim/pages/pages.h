@@ -8,8 +8,8 @@
 
 #include "libshim/pages/refill.h"
 
-/* Fills in @order->ahead. Returns zero if there is no memory. */
-u64 pages_get(struct order *order);
+/* Fills in @req->ahead. Returns zero if there is no memory. */
+u64 pages_get(struct page_request *req);
 
 void pages_put(unsigned int shard, u64 run);
 
@@ -20,10 +20,10 @@ void pages_unget(unsigned int shard, u64 run);
 void pages_uncharge(unsigned int shard, unsigned long pages);
 
 /* Gets from @least to @wanted pages at @first. Returns how many, or zero. */
-unsigned long pages_get_at(struct order *order, unsigned long first);
+unsigned long pages_get_at(struct page_request *req, unsigned long first);
 
 /* Moves @run and adds from @least to @wanted pages. Returns all, or zero. */
-u64 pages_move(struct order *order, u64 run);
+u64 pages_move(struct page_request *req, u64 run);
 
 /* Pages that have been got and not put. */
 unsigned long pages_in_use(void);

@@ -11,7 +11,7 @@
 #define BATCH		16
 
 /* Clean pages taken lately that show a burst, worth a collapse. */
-#define BURST_PAGES	KSPAN_BLOCK_PAGES
+#define BURST_PAGES	HUGE_PAGES
 
 static unsigned long recent_clean_pages;
 
@@ -44,16 +44,16 @@ static void close_block(unsigned int shard, unsigned long end)
 		shelf_put(shard, mark_resident(rest));
 }
 
-void supply_close_block(unsigned int shard)
+void refill_close_block(unsigned int shard)
 {
 	close_block(shard, exchange_open_block(shard, 0));
 }
 
-void supply_cut_at(unsigned int shard, unsigned long page)
+void refill_cut_at(unsigned int shard, unsigned long page)
 {
 	unsigned long end = READ_ONCE(open_blocks[shard].end);
 
-	if (round_up(page, KSPAN_BLOCK_PAGES) != end)
+	if (round_up(page, HUGE_PAGES) != end)
 		huge_cut_at(page);
 	else if (page == end)
 		__atomic_compare_exchange_n(&open_blocks[shard].end, &end, 0,
@@ -61,7 +61,7 @@ void supply_cut_at(unsigned int shard, unsigned long page)
 					    __ATOMIC_RELAXED);
 }
 
-void supply_tick(void)
+void refill_tick(void)
 {
 	WRITE_ONCE(recent_clean_pages, READ_ONCE(recent_clean_pages) / 4);
 }
@@ -74,7 +74,7 @@ static int request_runs(struct kspan_request request, u64 runs[BATCH])
 	request.count = BATCH;
 	count = backend_request(request, runs);
 	for (int i = 0; i < count; i++) {
-		if (!page_table_cover(kspan_run_first(runs[i]),
+		if (!pagemap_cover(kspan_run_first(runs[i]),
 				      kspan_run_end(runs[i]))) {
 			backend_put(runs, count);
 			return -ENOMEM;
@@ -114,7 +114,7 @@ static u64 keep_front(unsigned int shard, u64 run, unsigned long pages)
 
 static bool block_is_ours(unsigned long first)
 {
-	for (unsigned long i = 0; i < KSPAN_BLOCK_PAGES; i++)
+	for (unsigned long i = 0; i < HUGE_PAGES; i++)
 		if (page_class_peek(first + i) == CLASS_FOREIGN)
 			return false;
 	return true;
@@ -128,20 +128,20 @@ static bool block_is_ours(unsigned long first)
 static u64 revive_block(unsigned int shard, u64 run)
 {
 	unsigned long end = kspan_run_end(run);
-	unsigned long first = round_down(end - 1, KSPAN_BLOCK_PAGES);
+	unsigned long first = round_down(end - 1, HUGE_PAGES);
 	unsigned long clean = end - max(first, kspan_run_first(run));
 	u64 holes[BATCH];
 	bool collapsed;
 	int count;
 
-	count = take_range(first, first + KSPAN_BLOCK_PAGES, holes);
+	count = take_range(first, first + HUGE_PAGES, holes);
 	for (int i = 0; i < count; i++)
 		if (kspan_run_state(holes[i]) == KSPAN_CLEAN)
 			clean += kspan_run_pages(holes[i]);
 
 	/* A hole that stayed behind would be resident, yet count as clean. */
 	collapsed = count >= 0 && count < BATCH &&
-		    clean >= KSPAN_BLOCK_PAGES / 4 && block_is_ours(first) &&
+		    clean >= HUGE_PAGES / 4 && block_is_ours(first) &&
 		    huge_collapse(first);
 	for (int i = 0; i < count; i++)
 		shelf_put(shard,
@@ -160,7 +160,7 @@ static u64 populate(u64 run)
 /* What a small order left of a huge page is resident, and must age. */
 static void soil_rest_of_block(unsigned long first)
 {
-	unsigned long end = round_up(first, KSPAN_BLOCK_PAGES);
+	unsigned long end = round_up(first, HUGE_PAGES);
 	u64 runs[BATCH];
 	int count = first < end ? take_range(first, end, runs) : 0;
 
@@ -197,63 +197,63 @@ static u64 fault_in(unsigned int shard, u64 run)
  * The last large block left the rest of its 2 MiB on the shelf. If the clean
  * @run follows that, start there, or every such remainder would be stranded.
  */
-static u64 slide_back(const struct order *order, u64 run)
+static u64 slide_back(const struct page_request *req, u64 run)
 {
 	unsigned long first = kspan_run_first(run), end = kspan_run_end(run);
-	u64 head = shelf_take_zeros_before(order->shard, first);
+	u64 head = shelf_take_zeros_before(req->shard, first);
 	unsigned long needed;
 
 	if (!head)
 		return run;
 
-	supply_cut_at(order->shard, first);
+	refill_cut_at(req->shard, first);
 	first = kspan_run_first(head);
-	needed = round_up(first + order->wanted, KSPAN_BLOCK_PAGES);
+	needed = round_up(first + req->wanted, HUGE_PAGES);
 	needed = clamp(needed, kspan_run_first(run), end);
 	backend_put_margins(run, first, needed);
 	return kspan_run(first, needed - first, KSPAN_CLEAN);
 }
 
-static int get_runs(const struct order *order, bool dirty_only, u64 *runs)
+static int get_runs(const struct page_request *req, bool dirty_only, u64 *runs)
 {
 	return request_runs((struct kspan_request){
 		.command = KSPAN_GET,
 		.flags = dirty_only ? KSPAN_F_DIRTY :
-			 order->mixed ? KSPAN_F_JOIN : 0,
-		.pages = order->least,
-		.wanted = min(order->wanted + order->ahead,
+			 req->mixed ? KSPAN_F_JOIN : 0,
+		.pages = req->least,
+		.wanted = min(req->wanted + req->ahead,
 			      KSPAN_RUN_MAX_PAGES),
 	}, runs);
 }
 
 /* A shard that is growing keeps the remains of its last order. */
-static bool worth_gathering(const struct order *order, unsigned int shard)
+static bool worth_gathering(const struct page_request *req, unsigned int shard)
 {
-	if (shard == order->shard || shelf_is_freeing(shard))
-		return shelf_pages(shard) > order->least / 2;
-	return shelf_pages(shard) > KSPAN_BLOCK_PAGES;
+	if (shard == req->shard || shelf_is_freeing(shard))
+		return shelf_pages(shard) > req->least / 2;
+	return shelf_pages(shard) > HUGE_PAGES;
 }
 
 /*
  * Fresh pages come last, after those that merging the shelves may yield. But
  * emptying shelves is a waste if the page cache has dirty pages that will do.
  */
-static int get_dirty_or_gather(const struct order *order, u64 *runs)
+static int get_dirty_or_gather(const struct page_request *req, u64 *runs)
 {
 	bool asked = false;
 
 	for (unsigned int shard = 0; shard < shards_in_use(); shard++) {
-		if (!worth_gathering(order, shard))
+		if (!worth_gathering(req, shard))
 			continue;
-		if (!asked && READ_ONCE(backend.dirty) >= order->least) {
-			int count = get_runs(order, true, runs);
+		if (!asked && READ_ONCE(backend.dirty) >= req->least) {
+			int count = get_runs(req, true, runs);
 
 			if (count != -ENOSPC)
 				return count;
 		}
 		asked = true;
-		supply_close_block(shard);
-		if (shard == order->shard)
+		refill_close_block(shard);
+		if (shard == req->shard)
 			shelf_deliver(shard);
 		else
 			shelf_empty(shard);
@@ -261,7 +261,7 @@ static int get_dirty_or_gather(const struct order *order, u64 *runs)
 	return -ENOSPC;
 }
 
-static int get_or_grow(const struct order *order, u64 *runs)
+static int get_or_grow(const struct page_request *req, u64 *runs)
 {
 	unsigned long generation;
 	int count;
@@ -269,51 +269,51 @@ static int get_or_grow(const struct order *order, u64 *runs)
 	/* Another thread may get to the new arena first. */
 	do {
 		generation = arena_generation();
-		count = get_runs(order, false, runs);
-	} while (count == -ENOSPC && arena_grow(order->least, generation));
+		count = get_runs(req, false, runs);
+	} while (count == -ENOSPC && arena_grow(req->least, generation));
 	return count;
 }
 
-static int get_somehow(const struct order *order, u64 *runs)
+static int get_somehow(const struct page_request *req, u64 *runs)
 {
-	int count = get_dirty_or_gather(order, runs);
+	int count = get_dirty_or_gather(req, runs);
 
 	if (count != -ENOSPC)
 		return count;
-	if (order->no_growth)
-		return get_runs(order, false, runs);
+	if (req->no_growth)
+		return get_runs(req, false, runs);
 
-	count = get_or_grow(order, runs);
+	count = get_or_grow(req, runs);
 	if (count != -ENOSPC)
 		return count;
 
 	/* The free address space may merely be in the wrong shape. */
 	shelf_deliver_all();
 	backend_release(true);
-	count = get_runs(order, false, runs);
+	count = get_runs(req, false, runs);
 	if (count == -ENOSPC && arena_shrink_all())
-		count = get_or_grow(order, runs);
+		count = get_or_grow(req, runs);
 	return count;
 }
 
 /* Keeps @runs while they touch, from @first on. Returns the pages kept. */
-static unsigned long keep_stretch(const struct order *order, u64 *runs,
+static unsigned long keep_stretch(const struct page_request *req, u64 *runs,
 				  int count, unsigned long first)
 {
-	unsigned long wanted_end = first + order->wanted, end = first;
+	unsigned long wanted_end = first + req->wanted, end = first;
 	int used = 0;
 
 	while (used < count && end < wanted_end &&
 	       kspan_run_first(runs[used]) == end)
 		end = kspan_run_end(runs[used++]);
-	if (end - first < order->least) {
+	if (end - first < req->least) {
 		used = 0;
 		end = first;
 	}
 
 	end = min(end, wanted_end);
 	for (int i = 0; i < used; i++)
-		keep_front(order->shard, runs[i],
+		keep_front(req->shard, runs[i],
 			   min(kspan_run_end(runs[i]), end) -
 			   kspan_run_first(runs[i]));
 	if (used < count)
@@ -321,38 +321,38 @@ static unsigned long keep_stretch(const struct order *order, u64 *runs,
 	return end - first;
 }
 
-u64 supply_get(const struct order *order)
+u64 refill_get(const struct page_request *req)
 {
 	u64 runs[BATCH], run;
-	int count = get_somehow(order, runs);
+	int count = get_somehow(req, runs);
 
 	if (count <= 0)
 		return 0;
 
 	run = runs[0];
-	if (kspan_run_pages(run) < order->least)
+	if (kspan_run_pages(run) < req->least)
 		return kspan_run(kspan_run_first(run),
-				 keep_stretch(order, runs, count,
+				 keep_stretch(req, runs, count,
 					      kspan_run_first(run)),
 				 KSPAN_DIRTY);
 
 	for (int i = 1; i < count; i++)
-		shelf_put(order->shard, runs[i]);
+		shelf_put(req->shard, runs[i]);
 
 	if (kspan_run_state(run) == KSPAN_CLEAN)
-		run = order->small_blocks ?
-		      fault_in(order->shard, run) :
-		      slide_back(order, run);
-	return keep_front(order->shard, run,
-			  min(order->wanted, kspan_run_pages(run)));
+		run = req->small_blocks ?
+		      fault_in(req->shard, run) :
+		      slide_back(req, run);
+	return keep_front(req->shard, run,
+			  min(req->wanted, kspan_run_pages(run)));
 }
 
-unsigned long supply_take_at(const struct order *order, unsigned long first)
+unsigned long refill_take_at(const struct page_request *req, unsigned long first)
 {
-	unsigned long end = round_up(first + order->wanted, KSPAN_BLOCK_PAGES);
+	unsigned long end = round_up(first + req->wanted, HUGE_PAGES);
 	u64 runs[BATCH];
 
-	supply_close_block(order->shard);
-	shelf_deliver(order->shard);
-	return keep_stretch(order, runs, take_range(first, end, runs), first);
+	refill_close_block(req->shard);
+	shelf_deliver(req->shard);
+	return keep_stretch(req, runs, take_range(first, end, runs), first);
 }

@@ -9,7 +9,7 @@
 #include "kmod/pagecache/env.h"
 
 /**
- * struct order - a need for pages
+ * struct page_request - a need for pages
  * @shard: Who needs them.
  * @least: The shortest run that will do.
  * @wanted: Its best length.
@@ -19,7 +19,7 @@
  * @mixed: The run may have clean pages in it and yet count as dirty.
  * @no_growth: Fail rather than map an arena.
  */
-struct order {
+struct page_request {
 	unsigned int shard;
 	unsigned long least;
 	unsigned long wanted;
@@ -31,18 +31,18 @@ struct order {
 };
 
 /* Returns zero if there is no memory. */
-u64 supply_get(const struct order *order);
+u64 refill_get(const struct page_request *req);
 
 /* Takes from @least to @wanted pages at @first. Returns how many, or zero. */
-unsigned long supply_take_at(const struct order *order, unsigned long first);
+unsigned long refill_take_at(const struct page_request *req, unsigned long first);
 
 /* Withdraws the advice from the block that the last large order stopped in. */
-void supply_close_block(unsigned int shard);
+void refill_close_block(unsigned int shard);
 
 /* After a shard has got pages up to @page, and those behind it may be free. */
-void supply_cut_at(unsigned int shard, unsigned long page);
+void refill_cut_at(unsigned int shard, unsigned long page);
 
 /* To be called at each tick. */
-void supply_tick(void);
+void refill_tick(void);
 
 #endif /* LIBSHIM_PAGES_REFILL_H */

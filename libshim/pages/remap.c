@@ -31,7 +31,7 @@ static bool make_one_mapping(u64 run)
 /* For a run that is mapped but not in the heap, so nothing here may fail. */
 static void settle(u64 run)
 {
-	if (!page_table_cover(kspan_run_first(run), kspan_run_end(run)))
+	if (!pagemap_cover(kspan_run_first(run), kspan_run_end(run)))
 		report_fatal("no memory for the tables of a moved block");
 	arena_adopt(kspan_run_first(run), kspan_run_end(run));
 }
@@ -62,7 +62,7 @@ static u64 move_into(u64 run, u64 arena, unsigned long first,
 {
 	unsigned long end = kspan_run_end(arena);
 
-	if (!page_table_cover(first, first + pages) || !disown(arena)) {
+	if (!pagemap_cover(first, first + pages) || !disown(arena)) {
 		backend_put(&arena, 1);
 		return 0;
 	}
@@ -71,7 +71,7 @@ static u64 move_into(u64 run, u64 arena, unsigned long first,
 		return 0;
 
 	arena_adopt(kspan_run_first(arena), end);
-	page_table_set_class(first, first + pages, CLASS_NONE);
+	pagemap_set_class(first, first + pages, CLASS_NONE);
 	huge_advise(first, first + pages);
 	backend_put_margins(arena, first, first + pages);
 	return kspan_run(first, pages, KSPAN_DIRTY);
@@ -80,8 +80,8 @@ static u64 move_into(u64 run, u64 arena, unsigned long first,
 u64 remap_roomy(u64 run, unsigned long pages)
 {
 	/* At the same place in a block, huge pages move whole. */
-	unsigned long offset = kspan_run_first(run) % KSPAN_BLOCK_PAGES;
-	unsigned long size = round_up(offset + 2 * pages, KSPAN_BLOCK_PAGES);
+	unsigned long offset = kspan_run_first(run) % HUGE_PAGES;
+	unsigned long size = round_up(offset + 2 * pages, HUGE_PAGES);
 	unsigned long start = make_one_mapping(run) ? arena_add_held(size) : 0;
 
 	if (!start)
@@ -112,7 +112,7 @@ u64 remap_tight(u64 run, unsigned long pages)
 
 	if (os_page_size() <= KSPAN_PAGE_SIZE && make_one_mapping(run) &&
 	    arena_may_hold(pages - kspan_run_pages(run)) &&
-	    page_table_reserve(pages) && disown(run))
+	    pagemap_reserve(pages) && disown(run))
 		moved = move_anywhere(run, pages);
 	if (moved)
 		settle(moved);

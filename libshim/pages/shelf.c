@@ -6,7 +6,7 @@
 
 /* The first slot holds the run for tiny blocks, and no other. */
 #define NURSERY		0
-#define NURSERY_PAGES	(KSPAN_BLOCK_PAGES / 2)
+#define NURSERY_PAGES	(HUGE_PAGES / 2)
 
 /*
  * @lock keeps other threads out. The module only ever empties a slot, so an

@@ -2,10 +2,10 @@
 #include "libshim/pages/spare.h"
 
 /* The module can keep a burst of this size warm the first time round. */
-#define ALLOWANCE_PAGES		(128 * KSPAN_BLOCK_PAGES)
+#define ALLOWANCE_PAGES		(128 * HUGE_PAGES)
 
 /* Exceeded only for one arena, which the kernel has agreed to in one piece. */
-#define MAX_REUSED_PAGES	(512 * KSPAN_BLOCK_PAGES)
+#define MAX_REUSED_PAGES	(512 * HUGE_PAGES)
 
 static struct {
 	unsigned long reused;	/* mapped again soon after an unmapping */

@@ -17,12 +17,12 @@
 #define SPARE_AGE_MS		2000
 
 /* Outlasts ageing and trims, so that a small heap never maps twice. */
-#define SPARE_FLOOR_PAGES	(16 * KSPAN_BLOCK_PAGES)
+#define SPARE_FLOOR_PAGES	(16 * HUGE_PAGES)
 
 /* What a heap of @pages grows by. */
 static inline unsigned long spare_step(unsigned long pages)
 {
-	return min(pages / 2, 512 * KSPAN_BLOCK_PAGES);
+	return min(pages / 2, 512 * HUGE_PAGES);
 }
 
 unsigned long spare_limit(unsigned long in_use);

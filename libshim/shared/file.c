@@ -39,7 +39,7 @@ static long choose_address(unsigned long chunks)
 	for (int i = 0; start < 0 && i < ADDRESS_TRIES; i++)
 		start = shared_reserve(QUIET_START +
 				       round_down(random[i] % QUIET_BYTES,
-						  BLOCK_SIZE), chunks);
+						  HUGE_SIZE), chunks);
 	/* Some CPUs have a smaller address space. */
 	if (start < 0)
 		start = shared_reserve(0, chunks);

@@ -33,7 +33,7 @@ static void *do_nothing(void *unused)
 	return NULL;
 }
 
-TEST(parking_spans_in_fresh_huge_pages)
+TEST(empty_spans_spans_in_fresh_huge_pages)
 {
 	static void *blocks[1024];
 	pthread_t thread;

@@ -133,8 +133,8 @@ __attribute__((no_sanitize("address", "thread", "undefined")))
 static unsigned long next_marked_page(unsigned long page)
 {
 	while (page < NR_LEAVES * LEAF_PAGES) {
-		unsigned long distance = page_table.root[page / LEAF_PAGES];
-		struct page_leaf *leaf = (void *)&page_table.foreign + distance;
+		unsigned long distance = pagemap.root[page / LEAF_PAGES];
+		struct page_leaf *leaf = (void *)&pagemap.foreign + distance;
 
 		if (!distance)
 			page += LEAF_PAGES;

@@ -67,7 +67,7 @@ static unsigned long drop_due(fixture_t *self)
 		unsigned long due = self->age->due;
 		u64 run;
 
-		heap_restock(&self->model);
+		heap_prealloc(&self->model);
 		run = page_age_evict(self->age, self->cache, BLOCK);
 		CHECK_OP(self->age->due, <, due);
 		CHECK_OP(kspan_run_pages(run), <=, BLOCK);
@@ -205,7 +205,7 @@ TEST_F(age, pages_wanted_back_at_once_are_earned_until_cold)
 	EXPECT_EQ(0, page_age_surplus(self->age, self->cache));
 
 	EXPECT_EQ(BLOCK, grow_old(self));
-	EXPECT_EQ(0, self->age->earned);
+	EXPECT_EQ(0, self->age->working_set);
 }
 
 TEST_F(age, pages_wanted_back_later_are_new_demand)
@@ -214,7 +214,7 @@ TEST_F(age, pages_wanted_back_later_are_new_demand)
 	ASSERT_EQ(BLOCK, drop(self, BLOCK, DROP_DEMAND));
 	seconds++;
 	EXPECT_EQ(BLOCK, reuse(self, 0, BLOCK));
-	EXPECT_EQ(0, self->age->earned);
+	EXPECT_EQ(0, self->age->working_set);
 }
 
 TEST_HARNESS_MAIN

@@ -40,7 +40,7 @@ static void carve_at_random(struct model *model, uint64_t *seed)
 	if (first == span->first)
 		heap_unstock(model);
 	else
-		heap_restock(model);
+		heap_prealloc(model);
 	page_cache_carve(cache, span, first, end);
 	model_set(model, kspan_run(first, end - first, 0), PAGE_HELD);
 }
@@ -123,7 +123,7 @@ TEST(a_span_costs_the_same_at_any_length)
 
 	model_init(&model, 0, 4 * KiB);
 	for (unsigned long pages = 1; pages <= KSPAN_PAGE_LIMIT; pages *= 2) {
-		heap_restock(&model);
+		heap_prealloc(&model);
 		page_cache_put(&model.heap.cache, pages / 2, pages,
 			       KSPAN_DIRTY);
 		heap_unstock(&model);

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "page_model.h"
 
-void stock_set(struct page_stock *stock, unsigned long count, size_t size,
+void stock_set(struct prealloc *stock, unsigned long count, size_t size,
 	       unsigned long *made)
 {
 	for (; stock->count > count; --*made)
-		free(page_stock_pop(stock));
+		free(prealloc_pop(stock));
 	/* The kernel's slabs are not zeroed either. */
 	for (; stock->count < count; ++*made)
-		page_stock_push(stock, memset(malloc(size), 0xa5, size));
+		prealloc_push(stock, memset(malloc(size), 0xa5, size));
 }
 
 static void set_stocks(struct model *model, unsigned long spans,
@@ -22,9 +22,9 @@ static void set_stocks(struct model *model, unsigned long spans,
 		  &model->nodes_made);
 }
 
-void heap_restock(struct model *model)
+void heap_prealloc(struct model *model)
 {
-	set_stocks(model, STOCK_SPANS, STOCK_NODES);
+	set_stocks(model, PREALLOC_SPANS, PREALLOC_NODES);
 }
 
 void heap_unstock(struct model *model)
@@ -214,7 +214,7 @@ unsigned long model_longest(const struct model *model, enum page_kind kind)
 
 void model_put(struct model *model, u64 run)
 {
-	heap_restock(model);
+	heap_prealloc(model);
 	page_cache_put(&model->heap.cache, kspan_run_first(run),
 		       kspan_run_end(run), kspan_run_state(run));
 	model_set(model, run, kind_of(kspan_run_state(run)));

@@ -25,14 +25,14 @@ struct model {
 };
 
 /* Makes @stock hold exactly @count objects, and keeps @made in step. */
-void stock_set(struct page_stock *stock, unsigned long count, size_t size,
+void stock_set(struct prealloc *stock, unsigned long count, size_t size,
 	       unsigned long *made);
 
 /* Checks that only the root is empty, and counts the nodes below it. */
 unsigned long map_validate(const struct page_map *map);
 
 /* Stocks no more than is promised to suffice, so that using more crashes. */
-void heap_restock(struct model *model);
+void heap_prealloc(struct model *model);
 void heap_unstock(struct model *model);
 
 /* Checks each invariant that the headers state, and the stock's accounts. */

@@ -36,13 +36,13 @@ static int serve(fixture_t *self, struct kspan_request request)
 	int err;
 
 	self->request = request;
-	CHECK(!page_request_check(&request, self->runs));
+	CHECK(!page_heap_check(&request, self->runs));
 	if (random_below(&self->seed, 2))
 		heap_unstock(&self->model);
-	while ((err = page_request_serve(&self->model.heap, &self->request,
+	while ((err = page_heap_serve(&self->model.heap, &self->request,
 					 self->runs)) == -EAGAIN) {
-		CHECK(!page_cache_stocked(&self->model.heap.cache));
-		heap_restock(&self->model);
+		CHECK(!page_cache_is_ready(&self->model.heap.cache));
+		heap_prealloc(&self->model);
 	}
 	CHECK_OP(self->request.done, <=, err ? 0 : request.count);
 	return err;
