@@ -3,7 +3,7 @@
 
 #include "libshim/backend/backend.h"
 #include "libshim/backend/embedded.h"
-#include "libshim/backend/mailbox.h"
+#include "libshim/base/meta.h"
 #include "libshim/base/os.h"
 #include "libshim/base/report.h"
 #include "libshim/base/settings.h"
@@ -12,6 +12,8 @@
 #include "libshim/heap/threads.h"
 #include "libshim/heap/tick.h"
 #include "libshim/pages/arena.h"
+#include "libshim/pages/pages.h"
+#include "libshim/pages/shard.h"
 #include "libshim/pages/shelf.h"
 
 enum kspan_backend kspan_backend(void)
@@ -38,9 +40,9 @@ static struct kspan_class_stats class_stats(unsigned int class,
 {
 	size_t spans = 0, out = 0, live;
 
-	for (unsigned int shard = 0; shard < shards_in_use(); shard++) {
-		spans += READ_ONCE(mailbox->ledger.tally[shard][class].spans);
-		out += READ_ONCE(mailbox->ledger.tally[shard][class].out);
+	for_each_shard(shard) {
+		spans += central_stats(shard, class).spans;
+		out += central_stats(shard, class).out;
 	}
 	/* The three disagree while other threads are at work. */
 	live = min(out - min(out, in_threads), spans);
@@ -115,9 +117,9 @@ void kspan_get_stats(struct kspan_stats *stats)
 	count_blocks(stats);
 	if (READ_ONCE(backend.lost_pages))
 		add_lost_pages(stats);
-	stats->metadata = READ_ONCE(mailbox->ledger.metadata);
+	stats->metadata = meta_bytes();
 	stats->requests = READ_ONCE(backend.requests);
-	stats->limit = READ_ONCE(mailbox->ledger.limit);
+	stats->limit = pages_limit();
 }
 
 #define print_field(fd, stats, name) print_line(fd, #name " %lu", (stats).name)

@@ -4,6 +4,7 @@
 #include "libshim/backend/embedded.h"
 #include "libshim/backend/mailbox.h"
 #include "libshim/base/discard.h"
+#include "libshim/base/meta.h"
 #include "libshim/base/os.h"
 
 /* Tries at a request for which the kernel is out of memory. */
@@ -99,6 +100,7 @@ int backend_request(struct kspan_request request, u64 *runs)
 
 	request.runs = (unsigned long)runs;
 	lock_acquire(&backend_lock);
+	WRITE_ONCE(mailbox->ledger.metadata, meta_bytes());
 	err = ask(&request);
 	WRITE_ONCE(backend.requests, backend.requests + 1);
 	if (!err) {

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: MIT
-#include "libshim/backend/mailbox.h"
 #include "libshim/base/meta.h"
 #include "libshim/base/os.h"
 
@@ -14,6 +13,7 @@ static struct {
 	struct lock lock;
 	char *next;
 	size_t left;
+	size_t given;	/* from all chunks */
 	size_t mapped;	/* in all chunks */
 } chunk = { .next = first_chunk, .left = sizeof(first_chunk) };
 
@@ -56,7 +56,6 @@ bool meta_reserve(size_t bytes)
 
 void *meta_alloc(size_t bytes)
 {
-	struct kspan_ledger *ledger = &mailbox->ledger;
 	void *memory = NULL;
 
 	bytes = round_up(bytes, CACHE_LINE);
@@ -65,10 +64,15 @@ void *meta_alloc(size_t bytes)
 		memory = chunk.next;
 		chunk.next += bytes;
 		chunk.left -= bytes;
-		WRITE_ONCE(ledger->metadata, ledger->metadata + bytes);
+		WRITE_ONCE(chunk.given, chunk.given + bytes);
 	}
 	lock_release(&chunk.lock);
 	return memory;
+}
+
+size_t meta_bytes(void)
+{
+	return READ_ONCE(chunk.given);
 }
 
 void *meta_take(struct meta_pool *pool, size_t size)

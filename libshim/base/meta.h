@@ -10,6 +10,9 @@
 /* Zeroed, aligned to a cache line, and for good; or NULL. */
 void *meta_alloc(size_t bytes);
 
+/* How much that has handed out. */
+size_t meta_bytes(void);
+
 /* Sees to it that the next @bytes need no more address space. */
 bool meta_reserve(size_t bytes);
 

@@ -6,46 +6,56 @@
 #include "libshim/heap/span.h"
 #include "libshim/heap/span_split.h"
 #include "libshim/pages/pages.h"
+#include "libshim/pages/shard.h"
 #include "libshim/pages/shelf.h"
 
 /*
  * Full spans are in no list, and empty ones are parked or go back at once.
- * @lock also guards the class's tally in the ledger, and is never held across a
- * request for pages.
+ * @lock is never held across a request for pages.
  */
 struct central_list {
 	struct lock lock;
 	bool active;		/* has emptied a span since the last tick */
+	struct central_stats stats;
 	struct hlist_head unswept;
 	struct hlist_head swept;
 	struct empty_spans parking;
 };
 
 static struct shard {
-	unsigned long out;	/* the sum of its tallies' "out" */
+	unsigned long out;	/* the sum of its lists' "out" */
 	struct central_list lists[NR_CLASSES];
 } __aligned(CACHE_LINE) shards[NR_SHARDS] __sparse;
 
-static struct kspan_tally *tally_of(unsigned int shard, unsigned int class)
+struct central_stats central_stats(unsigned int shard, unsigned int class)
 {
-	return &mailbox->ledger.tally[shard][class];
+	const struct central_stats *stats = &shards[shard].lists[class].stats;
+
+	return (struct central_stats){
+		READ_ONCE(stats->spans), READ_ONCE(stats->out)
+	};
 }
 
 static void count_out(unsigned int shard, unsigned int class, long blocks)
 {
-	struct kspan_tally *tally = tally_of(shard, class);
+	struct central_stats *stats = &shards[shard].lists[class].stats;
 	long bytes = blocks * (long)size_class_bytes(class);
+	size_t out = stats->out + bytes;
 
-	WRITE_ONCE(tally->out, tally->out + bytes);
+	WRITE_ONCE(stats->out, out);
+	WRITE_ONCE(mailbox->ledger.tally[shard][class].out, out);
 	counter_add(&shards[shard].out, bytes);
 }
 
 static void count_span(const struct span *span, int sign)
 {
-	struct kspan_tally *tally = tally_of(span->shard, span->class);
-	long bytes = pages_to_bytes(span_end(span) - span_first(span));
+	unsigned int shard = span->shard, class = span->class;
+	struct central_stats *stats = &shards[shard].lists[class].stats;
+	size_t spans = stats->spans +
+		       sign * pages_to_bytes(span_end(span) - span_first(span));
 
-	WRITE_ONCE(tally->spans, tally->spans + sign * bytes);
+	WRITE_ONCE(stats->spans, spans);
+	WRITE_ONCE(mailbox->ledger.tally[shard][class].spans, spans);
 }
 
 static void enlist(struct central_list *list, struct span *span, bool swept)
@@ -59,7 +69,7 @@ static struct span *add_span(unsigned int shard, unsigned int class,
 			     unsigned int blocks)
 {
 	struct central_list *list = &shards[shard].lists[class];
-	size_t has = tally_of(shard, class)->spans;
+	size_t has = list->stats.spans;
 	size_t bytes = max(blocks * size_class_bytes(class),
 			   max(min(8 * has, 64 * KiB), has / 2));
 	struct span *span = empty_spans_take(&list->parking, shard);
@@ -190,7 +200,7 @@ unsigned long central_slack(unsigned int shard)
 	unsigned long spans = 0;
 
 	for_each_class(class)
-		spans += READ_ONCE(tally_of(shard, class)->spans);
+		spans += central_stats(shard, class).spans;
 	return spans - min(spans, central_out(shard));
 }
 
@@ -227,7 +237,7 @@ void central_sweep(unsigned int shard)
 {
 	for_each_class(class) {
 		/* Bounded, in case other threads keep freeing. */
-		unsigned long spans = READ_ONCE(tally_of(shard, class)->spans) /
+		unsigned long spans = central_stats(shard, class).spans /
 				      KSPAN_PAGE_SIZE;
 
 		while (spans &&
@@ -252,7 +262,7 @@ static void clear_parking(unsigned int shard, struct central_list *list)
 
 void central_release_empty(void)
 {
-	for (unsigned int shard = 0; shard < shards_in_use(); shard++)
+	for_each_shard(shard)
 		for_each_class(class)
 			clear_parking(shard, &shards[shard].lists[class]);
 }

@@ -9,6 +9,14 @@
 
 #include "libshim/base/lock.h"
 
+/* Of one class in one shard, in bytes. */
+struct central_stats {
+	size_t spans;
+	size_t out;	/* blocks that are live or in a thread cache */
+};
+
+struct central_stats central_stats(unsigned int shard, unsigned int class);
+
 /* Stores up to @count blocks downwards from @top[-1]. Returns how many. */
 unsigned int central_take(unsigned int shard, unsigned int class, void **top,
 			  unsigned int count);

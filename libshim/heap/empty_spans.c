@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
-#include "libshim/backend/mailbox.h"
 #include "libshim/heap/empty_spans.h"
 #include "libshim/pages/huge.h"
+#include "libshim/pages/shard.h"
 #include "libshim/pages/shelf.h"
 
 /* No other class can use these pages, and only the module can take them. */

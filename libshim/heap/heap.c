@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 #include "libshim/backend/backend.h"
-#include "libshim/backend/mailbox.h"
 #include "libshim/base/pagemap.h"
 #include "libshim/base/report.h"
 #include "libshim/base/settings.h"
@@ -10,6 +9,7 @@
 #include "libshim/heap/threads.h"
 #include "libshim/pages/huge.h"
 #include "libshim/pages/pages.h"
+#include "libshim/pages/shard.h"
 #include "libshim/pages/shelf.h"
 
 /* From here on calloc() takes whole pages, which may be known to be zero. */
@@ -27,15 +27,15 @@ static __thread bool in_oom_handler;
 static noinline void start(void)
 {
 	backend_init(settings()->backend);
-	mailbox->shards = 1;
-	mailbox->ledger.limit = settings()->limit;
+	shard_open(0);
+	pages_set_limit(settings()->limit);
 	huge_init();
 	threads_init(settings()->check);
 }
 
 void heap_init(void)
 {
-	if (unlikely(!mailbox))
+	if (unlikely(!shards_in_use()))
 		start();
 }
 
@@ -49,7 +49,7 @@ size_t heap_large_bytes(void)
 {
 	long bytes = 0;
 
-	for (unsigned int shard = 0; shard < shards_in_use(); shard++)
+	for_each_shard(shard)
 		bytes += READ_ONCE(large_bytes[shard].bytes);
 	/* A free may be seen, and not the allocation before it. */
 	return max(bytes, 0);
@@ -88,7 +88,7 @@ static void empty_caches(void)
 	if (cache)
 		thread_cache_flush(cache);
 	threads_harvest();
-	for (unsigned int shard = 0; shard < shards_in_use(); shard++)
+	for_each_shard(shard)
 		central_sweep(shard);
 	central_release_empty();
 }
@@ -247,8 +247,7 @@ size_t heap_trim(void)
 size_t kspan_set_limit(size_t bytes)
 {
 	heap_init();
-	return __atomic_exchange_n(&mailbox->ledger.limit, bytes,
-				   __ATOMIC_RELAXED);
+	return pages_set_limit(bytes);
 }
 
 kspan_oom_handler kspan_set_oom_handler(kspan_oom_handler handler)

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
-#include "libshim/backend/mailbox.h"
 #include "libshim/base/meta.h"
 #include "libshim/base/os.h"
 #include "libshim/heap/central.h"
 #include "libshim/heap/scavenger.h"
+#include "libshim/pages/shard.h"
 
 /* A smaller fall is not worth draining for. */
 #define MIN_EBB		(512 * KiB)
@@ -118,7 +118,7 @@ void scavenger_tick(void)
 {
 	u64 now = coarse_clock_ms();
 
-	for (unsigned int shard = 0; shard < shards_in_use(); shard++) {
+	for_each_shard(shard) {
 		struct tide *tide = &tides[shard];
 
 		if (now - READ_ONCE(tide->ebbed_at) < CYCLE_MS)

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
-#include "libshim/backend/mailbox.h"
 #include "libshim/base/report.h"
 #include "libshim/heap/span.h"
 #include "libshim/pages/pages.h"
+#include "libshim/pages/shard.h"
 
 _Static_assert(NR_SHARDS <= CACHE_LINE, "a shard must fit in an entry");
 _Static_assert(SPAN_MAX_BLOCKS / 64 <= 32, "nonzero is too narrow");

@@ -2,13 +2,13 @@
 #include <pthread.h>
 
 #include "libshim/backend/backend.h"
-#include "libshim/backend/mailbox.h"
 #include "libshim/base/discard.h"
 #include "libshim/base/meta.h"
 #include "libshim/base/os.h"
 #include "libshim/heap/scavenger.h"
 #include "libshim/heap/threads.h"
 #include "libshim/heap/tick.h"
+#include "libshim/pages/shard.h"
 
 /* Caches of this much room in all are kept warm for threads to come. */
 #define SPARE_ROOM	(6 * MiB)
@@ -210,7 +210,7 @@ static struct thread *new_thread_locked(void)
 	for (unsigned int other = 1; other < NR_SHARDS; other++)
 		if (threads.in_shard[other] < threads.in_shard[shard])
 			shard = other;
-	WRITE_ONCE(mailbox->shards, max(shards_in_use(), shard + 1));
+	shard_open(shard);
 	/* A recycled cache keeps its number, which keeps them all small. */
 	number = thread->cache.number ?: ++threads.last_number;
 	memset(thread, 0, sizeof(*thread));

@@ -9,6 +9,7 @@
 #include "libshim/pages/huge.h"
 #include "libshim/pages/pages.h"
 #include "libshim/pages/remap.h"
+#include "libshim/pages/shard.h"
 #include "libshim/pages/shelf.h"
 #include "libshim/pages/spare.h"
 
@@ -26,11 +27,24 @@ static struct usage {
 	unsigned long crest;	/* since a free last looked at address space */
 } __aligned(CACHE_LINE) in_use[NR_SHARDS];
 
+static size_t limit_bytes;
+
+size_t pages_limit(void)
+{
+	return READ_ONCE(limit_bytes);
+}
+
+size_t pages_set_limit(size_t bytes)
+{
+	WRITE_ONCE(mailbox->ledger.limit, bytes);
+	return __atomic_exchange_n(&limit_bytes, bytes, __ATOMIC_RELAXED);
+}
+
 unsigned long pages_in_use(void)
 {
 	unsigned long pages = 0;
 
-	for (unsigned int shard = 0; shard < shards_in_use(); shard++)
+	for_each_shard(shard)
 		pages += READ_ONCE(in_use[shard].pages);
 	return pages;
 }
@@ -50,7 +64,7 @@ static void raise_to(unsigned long *peak, unsigned long pages)
 /* Adds before it checks, so that two threads cannot both take the last page. */
 static bool charge(unsigned int shard, unsigned long pages)
 {
-	size_t limit = READ_ONCE(mailbox->ledger.limit);
+	size_t limit = pages_limit();
 
 	counter_add(&in_use[shard].pages, pages);
 	if (likely(!limit) || pages_to_bytes(pages_in_use()) <= limit)
@@ -206,7 +220,7 @@ static unsigned long take_peak(void)
 {
 	unsigned long sum = 0;
 
-	for (unsigned int shard = 0; shard < shards_in_use(); shard++)
+	for_each_shard(shard)
 		sum += max(__atomic_exchange_n(&in_use[shard].peak, 0,
 					       __ATOMIC_RELAXED),
 			   READ_ONCE(in_use[shard].pages));
@@ -239,7 +253,7 @@ static void age_address_space(void)
 
 static void close_blocks(void)
 {
-	for (unsigned int shard = 0; shard < shards_in_use(); shard++)
+	for_each_shard(shard)
 		refill_close_block(shard);
 }
 

@@ -25,6 +25,10 @@ unsigned long pages_get_at(struct page_request *req, unsigned long first);
 /* Moves @run and adds from @least to @wanted pages. Returns all, or zero. */
 u64 pages_move(struct page_request *req, u64 run);
 
+/* The limit on pages in use, in bytes; zero is none. A set returns the old. */
+size_t pages_limit(void);
+size_t pages_set_limit(size_t bytes);
+
 /* Pages that have been got and not put. */
 unsigned long pages_in_use(void);
 

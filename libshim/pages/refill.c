@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "libshim/backend/backend.h"
-#include "libshim/backend/mailbox.h"
 #include "libshim/base/pagemap.h"
 #include "libshim/pages/arena.h"
 #include "libshim/pages/huge.h"
 #include "libshim/pages/refill.h"
+#include "libshim/pages/shard.h"
 #include "libshim/pages/shelf.h"
 
 /* Runs in one reply: they must leave room on a shelf. */
@@ -242,7 +242,7 @@ static int get_dirty_or_gather(const struct page_request *req, u64 *runs)
 {
 	bool asked = false;
 
-	for (unsigned int shard = 0; shard < shards_in_use(); shard++) {
+	for_each_shard(shard) {
 		if (!worth_gathering(req, shard))
 			continue;
 		if (!asked && READ_ONCE(backend.dirty) >= req->least) {

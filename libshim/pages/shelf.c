@@ -2,6 +2,7 @@
 #include "libshim/backend/backend.h"
 #include "libshim/backend/mailbox.h"
 #include "libshim/base/meta.h"
+#include "libshim/pages/shard.h"
 #include "libshim/pages/shelf.h"
 
 /* The first slot holds the run for tiny blocks, and no other. */
@@ -275,7 +276,7 @@ void shelf_empty(unsigned int shard)
 
 void shelf_deliver_all(void)
 {
-	for (unsigned int shard = 0; shard < shards_in_use(); shard++)
+	for_each_shard(shard)
 		shelf_empty(shard);
 }
 

@@ -8,6 +8,7 @@
 #include "libshim/heap/heap.h"
 #include "libshim/heap/large.h"
 #include "libshim/backend/mailbox.h"
+#include "libshim/pages/shard.h"
 #include "libshim/pages/pages.h"
 #include "libshim/pages/shelf.h"
 #include "libshim/heap/span.h"
@@ -298,7 +299,7 @@ static void check_places(void)
 
 static void check_counters(void)
 {
-	for (unsigned int shard = 0; shard < shards_in_use(); shard++)
+	for_each_shard(shard)
 		check_tallies(shard);
 	require(walk.in_large == heap_large_bytes(),
 		"the count of large blocks is wrong");
@@ -315,7 +316,7 @@ struct verdict validate_heap(void *const *live, size_t count)
 	walk = (struct walk){ 0 };
 	walk_page_table();
 	walk_page_cache();
-	for (unsigned int shard = 0; shard < shards_in_use(); shard++) {
+	for_each_shard(shard) {
 		walk_shelf(shard);
 		central_each_span(shard, false, visit_listed);
 		central_each_span(shard, true, visit_parked);

@@ -1,0 +1,11 @@
+// SPDX-License-Identifier: MIT
+#include "libshim/backend/mailbox.h"
+#include "libshim/pages/shard.h"
+
+unsigned int nr_shards_used;
+
+void shard_open(unsigned int shard)
+{
+	WRITE_ONCE(nr_shards_used, max(nr_shards_used, shard + 1));
+	WRITE_ONCE(mailbox->shards, nr_shards_used);
+}
