@@ -38,12 +38,18 @@ static int ask_module_once(struct kspan_request *request)
 	return device_ring(request);
 }
 
+/* A fault on our own stack fails only for want of memory. */
+static bool kernel_is_short(int err)
+{
+	return err == -ENOMEM || err == -EFAULT;
+}
+
 /* Leaves in @request what remains to be done. */
 static int ask_module(struct kspan_request *request)
 {
 	int err = -ENOMEM;
 
-	for (int i = 0; i < KERNEL_TRIES && err == -ENOMEM; i++) {
+	for (int i = 0; i < KERNEL_TRIES && kernel_is_short(err); i++) {
 		err = ask_module_once(request);
 		if (err && request->command == KSPAN_PUT) {
 			request->runs += request->done * sizeof(u64);
@@ -75,7 +81,7 @@ void backend_leave_module(void)
 /* ENXIO means that the heap which knew our arenas is gone. */
 static bool module_is_lost(int err)
 {
-	return err == -ENOANSWER || err == -ENOMEM || err == -E2BIG ||
+	return err == -ENOANSWER || kernel_is_short(err) || err == -E2BIG ||
 	       err == -ENXIO;
 }
 
