@@ -72,7 +72,7 @@ static void fill_classes(u8 *at, const u8 *end, u8 class)
 	}
 }
 
-void pagemap_set_class(unsigned long first, unsigned long end,
+void pagemap_fill_classes(unsigned long first, unsigned long end,
 			  unsigned int class)
 {
 	while (first < end) {

@@ -73,8 +73,20 @@ void pagemap_forget(unsigned long first, unsigned long end);
 /* Makes room for the tables of a run that may lie anywhere. */
 bool pagemap_reserve(unsigned long pages);
 
-void pagemap_set_class(unsigned long first, unsigned long end,
+void pagemap_fill_classes(unsigned long first, unsigned long end,
 			  unsigned int class);
+
+static inline void pagemap_set_class(unsigned long first, unsigned long end,
+				     unsigned int class)
+{
+	struct page_leaf *leaf = page_leaf(pages_to_bytes(first));
+
+	if (end - first == 1)
+		WRITE_ONCE(leaf->classes[first % LEAF_PAGES], class);
+	else
+		pagemap_fill_classes(first, end, class);
+}
+
 void pagemap_set_entries(unsigned long first, unsigned long end,
 			    unsigned long entry);
 

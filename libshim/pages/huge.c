@@ -43,7 +43,7 @@ static bool advise(unsigned long first, unsigned long end, int advice)
 }
 
 /* The index of a range that shares a page with the given one, or -1. */
-static int find_overlap(unsigned long first, unsigned long end)
+static inline int find_overlap(unsigned long first, unsigned long end)
 {
 	for (int i = READ_ONCE(advised.count); i--;) {
 		u64 range = READ_ONCE(advised.ranges[i]);
@@ -124,14 +124,9 @@ bool huge_advised(unsigned long page)
 	return all_advised(page, page + 1);
 }
 
-void huge_withdraw(unsigned long first, unsigned long end)
+static noinline void withdraw(unsigned long first, unsigned long end)
 {
 	int index;
-
-	first = round_down(first, HUGE_PAGES);
-	end = round_up(end, HUGE_PAGES);
-	if (find_overlap(first, end) < 0)
-		return;
 
 	lock_acquire(&advised.lock);
 	while ((index = find_overlap(first, end)) >= 0) {
@@ -145,10 +140,11 @@ void huge_withdraw(unsigned long first, unsigned long end)
 	lock_release(&advised.lock);
 }
 
-void huge_cut_at(unsigned long page)
+void huge_withdraw(unsigned long first, unsigned long end)
 {
-	if (page % HUGE_PAGES)
-		huge_withdraw(page, page + 1);
+	if (unlikely(find_overlap(first, end) >= 0))
+		withdraw(round_down(first, HUGE_PAGES),
+			 round_up(end, HUGE_PAGES));
 }
 
 bool huge_can_collapse(void)

@@ -31,11 +31,15 @@ static inline u64 mark_resident(u64 run)
 			 KSPAN_ZEROED);
 }
 
-/* Withdraws the advice from a block in which held and free pages now meet. */
-void huge_cut_at(unsigned long page);
-
-/* Withdraws it from every block that a range touches, and before unmapping. */
+/* Withdraws the advice from every huge page that a range touches. */
 void huge_withdraw(unsigned long first, unsigned long end);
+
+/* Withdraws it from a huge page in which held and free pages now meet. */
+static inline void huge_cut_at(unsigned long page)
+{
+	if (page % HUGE_PAGES)
+		huge_withdraw(page, page + 1);
+}
 
 bool huge_can_collapse(void);
 

@@ -26,13 +26,11 @@ static struct {
 
 static unsigned long exchange_open_block(unsigned int shard, unsigned long end)
 {
-	if (!end && !READ_ONCE(open_blocks[shard].end))
-		return 0;
 	return __atomic_exchange_n(&open_blocks[shard].end, end,
 				   __ATOMIC_RELAXED);
 }
 
-static void close_block(unsigned int shard, unsigned long end)
+static noinline void close_block(unsigned int shard, unsigned long end)
 {
 	u64 rest;
 
@@ -46,7 +44,8 @@ static void close_block(unsigned int shard, unsigned long end)
 
 void refill_close_block(unsigned int shard)
 {
-	close_block(shard, exchange_open_block(shard, 0));
+	if (unlikely(READ_ONCE(open_blocks[shard].end)))
+		close_block(shard, exchange_open_block(shard, 0));
 }
 
 void refill_cut_at(unsigned int shard, unsigned long page)

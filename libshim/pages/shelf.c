@@ -182,8 +182,8 @@ static unsigned int clear(struct shelf *shelf, u64 *slots, u64 runs[SHELF_RUNS])
 
 static bool mergeable(u64 a, u64 b)
 {
-	return (kspan_run_end(a) == kspan_run_first(b) ||
-		kspan_run_end(b) == kspan_run_first(a)) &&
+	return unlikely(kspan_run_end(a) == kspan_run_first(b) ||
+			kspan_run_end(b) == kspan_run_first(a)) &&
 	       kspan_run_state(a) == kspan_run_state(b) &&
 	       kspan_run_pages(a) + kspan_run_pages(b) <= KSPAN_RUN_MAX_PAGES;
 }
@@ -198,7 +198,8 @@ static bool place(struct shelf *shelf, u64 *slots, u64 run)
 		u64 other = READ_ONCE(slots[i]);
 
 		total += kspan_run_pages(other);
-		if (mergeable(run, other) && replace(&slots[i], other, 0)) {
+		if (other && mergeable(run, other) &&
+		    replace(&slots[i], other, 0)) {
 			run = kspan_run(kspan_run_first(min(run, other)),
 					kspan_run_pages(run) +
 					kspan_run_pages(other),
