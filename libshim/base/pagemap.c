@@ -135,7 +135,7 @@ void pagemap_forget(unsigned long first, unsigned long end)
 }
 
 void pagemap_set_entries(unsigned long first, unsigned long end,
-			    unsigned long entry)
+			 unsigned long entry)
 {
 	while (first < end) {
 		unsigned long stop = min(end, round_up(first + 1, TWIG_PAGES));

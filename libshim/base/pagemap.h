@@ -88,7 +88,7 @@ static inline void pagemap_set_class(unsigned long first, unsigned long end,
 }
 
 void pagemap_set_entries(unsigned long first, unsigned long end,
-			    unsigned long entry);
+			 unsigned long entry);
 
 void pagemap_each_lock(lock_visitor *visit);
 

@@ -6,7 +6,7 @@
 #include "libshim/pages/huge.h"
 #include "libshim/pages/spare.h"
 
-/* Short of a block, so that a small process never gets a huge page. */
+/* Short of a huge page, so that a small process never gets one. */
 #define FIRST_ARENA_PAGES	(HUGE_PAGES / 2)
 
 /* A refusal of more than this says nothing about the room that is left. */
@@ -35,7 +35,7 @@ unsigned long arena_generation(void)
 }
 
 /* Returns the first page, or zero. Arenas that touch act as one. */
-static unsigned long map_blocks(unsigned long pages)
+static unsigned long map_aligned(unsigned long pages)
 {
 	size_t bytes = pages_to_bytes(pages), align = HUGE_SIZE;
 	unsigned long below = (unsigned long)arenas.newest;
@@ -79,7 +79,7 @@ static unsigned long add(unsigned long pages, unsigned int flags)
 	unsigned long first = 0;
 
 	if (pages <= KSPAN_RUN_MAX_PAGES)
-		first = map_blocks(pages);
+		first = map_aligned(pages);
 	if (!first)
 		return 0;
 
@@ -199,7 +199,7 @@ void arena_adopt(unsigned long first, unsigned long end)
 	lock_release(&arena_lock);
 }
 
-/* Unmaps the whole blocks of a held run, and puts the rest. Returns pages. */
+/* Unmaps the whole huge pages of a held run, puts the rest, and returns pages. */
 static unsigned long unmap_run(u64 run)
 {
 	unsigned long first = round_up(kspan_run_first(run), HUGE_PAGES);

@@ -29,7 +29,7 @@ bool arena_grow(unsigned long pages, unsigned long generation);
  */
 void arena_shrink(unsigned long in_use, unsigned long keep);
 
-/* The same for all that hold a block. Returns whether there were any. */
+/* The same for all that hold a huge page. Returns whether there were any. */
 bool arena_shrink_all(void);
 
 /* Takes back what spare_limit() allows beyond @pages. */

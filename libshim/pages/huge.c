@@ -9,7 +9,7 @@
 #define MAX_RANGE_PAGES	round_down(KSPAN_RUN_MAX_PAGES, HUGE_PAGES)
 
 /*
- * Runs of whole blocks, no two touching. Written under @lock. Readers go
+ * Runs of whole huge pages, no two touching. Written under @lock. Readers go
  * without: one that misses a range in motion only leaves advice in place.
  */
 static struct {
@@ -31,7 +31,7 @@ void huge_init(void)
 		return;
 	os_call(SYS_read, fd, (long)mode, sizeof(mode) - 1);
 	os_call(SYS_close, fd);
-	/* With larger pages, a huge page is larger than a block. */
+	/* With larger pages, a huge page is larger than HUGE_SIZE. */
 	can_collapse = mode[0] && !strstr(mode, "[never]") &&
 		       os_page_size() == 4 * KiB;
 }

@@ -3,10 +3,10 @@
  * Huge pages where the heap is dense.
  *
  * Advice only decides the next fault, and whether khugepaged refills a hole: a
- * huge page outlives it. So blocks are advised when they are taken clean, and
- * the advice goes before part of a block may be dropped: those pages would come
- * back resident, yet count as clean.
- * Few ranges are advised at a time, which keeps the mappings few.
+ * huge page outlives it. So pages are advised when they are taken clean, and
+ * the advice goes before part of a huge page may be dropped, or that part would
+ * come back resident, yet count as clean. Few ranges are advised at a time,
+ * which keeps the mappings few.
  */
 #ifndef LIBSHIM_PAGES_HUGE_H
 #define LIBSHIM_PAGES_HUGE_H
@@ -16,10 +16,10 @@
 
 void huge_init(void);
 
-/* Asks for huge pages in the whole blocks of a range. */
+/* Advises the huge pages that lie wholly in a range. */
 void huge_advise(unsigned long first, unsigned long end);
 
-/* Whether the next fault at @page may bring in its whole block. */
+/* Whether the next fault at @page may bring in a whole huge page. */
 bool huge_advised(unsigned long page);
 
 /* Zeros that may take memory after all have to be aged like dirty pages. */
@@ -43,7 +43,7 @@ static inline void huge_cut_at(unsigned long page)
 
 bool huge_can_collapse(void);
 
-/* Makes the partly resident block at @first one huge page, if it can. */
+/* Makes the partly resident 2 MiB at @first one huge page, if it can. */
 bool huge_collapse(unsigned long first);
 
 void huge_each_lock(lock_visitor *visit);

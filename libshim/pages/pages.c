@@ -23,8 +23,8 @@
 /* The two peaks take no lock: a race puts off an unmapping, or hastens one. */
 static struct usage {
 	unsigned long pages;
-	unsigned long peak;	/* since address space was last aged */
-	unsigned long crest;	/* since a free last looked at address space */
+	unsigned long peak;		/* since address space was last aged */
+	unsigned long high_water;	/* since a free last looked at that */
 } __aligned(CACHE_LINE) in_use[NR_SHARDS];
 
 static size_t limit_bytes;
@@ -73,14 +73,12 @@ static bool charge(unsigned int shard, unsigned long pages)
 	return false;
 }
 
-static bool charge_order(struct page_request *req)
+static bool charge_request(struct page_request *req)
 {
 	/* A large block always comes with the rest of its last 2 MiB. */
-	unsigned long least = req->small_blocks ? MIN_AHEAD :
-						    HUGE_PAGES;
+	unsigned long least = req->small_blocks ? MIN_AHEAD : HUGE_PAGES;
 
-	req->ahead = clamp(READ_ONCE(in_use[req->shard].pages),
-			     least, MAX_AHEAD);
+	req->ahead = clamp(READ_ONCE(in_use[req->shard].pages), least, MAX_AHEAD);
 	if (charge(req->shard, req->wanted))
 		return true;
 	req->wanted = req->least;
@@ -91,7 +89,7 @@ u64 pages_get(struct page_request *req)
 {
 	u64 run;
 
-	if (!charge_order(req))
+	if (!charge_request(req))
 		return 0;
 	if (req->tiny_blocks)
 		run = shelf_take_for_tiny(req->shard, req->wanted);
@@ -107,7 +105,7 @@ unsigned long pages_get_at(struct page_request *req, unsigned long first)
 {
 	unsigned long pages;
 
-	if (!charge_order(req))
+	if (!charge_request(req))
 		return 0;
 	pages = kspan_run_pages(shelf_take_at(req->shard, first, req->least,
 					      req->wanted)) ?:
@@ -122,10 +120,10 @@ u64 pages_move(struct page_request *req, u64 run)
 	unsigned long pages = kspan_run_pages(run);
 	u64 moved;
 
-	if (discard_under_way() || !charge_order(req))
+	if (discard_under_way() || !charge_request(req))
 		return 0;
 
-	refill_close_block(req->shard);
+	refill_close_frontier(req->shard);
 	moved = remap_roomy(run, pages + req->wanted);
 	if (!moved) {
 		shelf_deliver_all();
@@ -160,7 +158,7 @@ static void keep_to_budget(unsigned int shard)
 
 void pages_unget(unsigned int shard, u64 run)
 {
-	refill_close_block(shard);
+	refill_close_frontier(shard);
 	huge_cut_at(kspan_run_first(run));
 	huge_cut_at(kspan_run_end(run));
 	pages_uncharge(shard, kspan_run_pages(run));
@@ -185,11 +183,11 @@ static bool has_fallen(struct usage *usage, unsigned long freed)
 	unsigned long pages = READ_ONCE(usage->pages);
 
 	raise_to(&usage->peak, pages + freed);
-	raise_to(&usage->crest, pages + freed);
-	if (READ_ONCE(usage->crest) <
+	raise_to(&usage->high_water, pages + freed);
+	if (READ_ONCE(usage->high_water) <
 	    pages + clamp(pages / 8, MIN_AHEAD, SHELF_FLOOR))
 		return false;
-	WRITE_ONCE(usage->crest, pages);
+	WRITE_ONCE(usage->high_water, pages);
 	return true;
 }
 
@@ -251,16 +249,16 @@ static void age_address_space(void)
 		backend_query();
 }
 
-static void close_blocks(void)
+static void close_frontiers(void)
 {
 	for_each_shard(shard)
-		refill_close_block(shard);
+		refill_close_frontier(shard);
 }
 
 void pages_age(void)
 {
 	refill_tick();
-	close_blocks();
+	close_frontiers();
 	if (discard_under_way())
 		return;
 	age_address_space();
@@ -277,7 +275,7 @@ unsigned long pages_trim(void)
 
 	if (discard_under_way())
 		return 0;
-	close_blocks();
+	close_frontiers();
 	shelf_deliver_all();
 	dropped = backend_release(true);
 	arena_note_need(0);

@@ -16,21 +16,22 @@
 static unsigned long recent_clean_pages;
 
 /*
- * The end of the fresh block in which a shard's last large order stopped, or
- * zero. It keeps its advice, or the first touch would get small pages. So its
- * rest is shelved as spared, and is not dropped for being cold.
+ * A shard's frontier is the end of the fresh huge page in which its last large
+ * block stops, or zero. That page keeps its advice, or the first touch would
+ * get small pages. So its rest is shelved as spared, and is not dropped for
+ * being cold.
  */
 static struct {
 	unsigned long end;
-} __aligned(CACHE_LINE) open_blocks[NR_SHARDS];
+} __aligned(CACHE_LINE) frontiers[NR_SHARDS];
 
-static unsigned long exchange_open_block(unsigned int shard, unsigned long end)
+static unsigned long move_frontier(unsigned int shard, unsigned long end)
 {
-	return __atomic_exchange_n(&open_blocks[shard].end, end,
+	return __atomic_exchange_n(&frontiers[shard].end, end,
 				   __ATOMIC_RELAXED);
 }
 
-static noinline void close_block(unsigned int shard, unsigned long end)
+static noinline void close_frontier(unsigned int shard, unsigned long end)
 {
 	u64 rest;
 
@@ -42,20 +43,20 @@ static noinline void close_block(unsigned int shard, unsigned long end)
 		shelf_put(shard, mark_resident(rest));
 }
 
-void refill_close_block(unsigned int shard)
+void refill_close_frontier(unsigned int shard)
 {
-	if (unlikely(READ_ONCE(open_blocks[shard].end)))
-		close_block(shard, exchange_open_block(shard, 0));
+	if (unlikely(READ_ONCE(frontiers[shard].end)))
+		close_frontier(shard, move_frontier(shard, 0));
 }
 
 void refill_cut_at(unsigned int shard, unsigned long page)
 {
-	unsigned long end = READ_ONCE(open_blocks[shard].end);
+	unsigned long end = READ_ONCE(frontiers[shard].end);
 
 	if (round_up(page, HUGE_PAGES) != end)
 		huge_cut_at(page);
 	else if (page == end)
-		__atomic_compare_exchange_n(&open_blocks[shard].end, &end, 0,
+		__atomic_compare_exchange_n(&frontiers[shard].end, &end, 0,
 					    false, __ATOMIC_RELAXED,
 					    __ATOMIC_RELAXED);
 }
@@ -74,7 +75,7 @@ static int request_runs(struct kspan_request request, u64 runs[BATCH])
 	count = backend_request(request, runs);
 	for (int i = 0; i < count; i++) {
 		if (!pagemap_cover(kspan_run_first(runs[i]),
-				      kspan_run_end(runs[i]))) {
+				   kspan_run_end(runs[i]))) {
 			backend_put(runs, count);
 			return -ENOMEM;
 		}
@@ -104,14 +105,14 @@ static u64 keep_front(unsigned int shard, u64 run, unsigned long pages)
 		return run;
 
 	if (state == KSPAN_CLEAN && huge_advised(end - 1)) {
-		close_block(shard, exchange_open_block(shard, end));
+		close_frontier(shard, move_frontier(shard, end));
 		rest = KSPAN_SPARED;
 	}
 	shelf_put(shard, kspan_run(cut, end - cut, rest));
 	return kspan_run(first, pages, state);
 }
 
-static bool block_is_ours(unsigned long first)
+static bool all_is_ours(unsigned long first)
 {
 	for (unsigned long i = 0; i < HUGE_PAGES; i++)
 		if (page_class_peek(first + i) == CLASS_FOREIGN)
@@ -120,11 +121,11 @@ static bool block_is_ours(unsigned long first)
 }
 
 /*
- * The clean @run ends in a block that survivors keep from being faulted in
- * whole. In a burst the block is about to be dense again, and one collapse is
- * far cheaper than a fault for each page of its holes.
+ * The clean @run ends in a huge page that survivors keep from being faulted in
+ * whole. In a burst it is about to be dense again, and one collapse is far
+ * cheaper than a fault for each page of its holes.
  */
-static u64 revive_block(unsigned int shard, u64 run)
+static u64 revive_huge_page(unsigned int shard, u64 run)
 {
 	unsigned long end = kspan_run_end(run);
 	unsigned long first = round_down(end - 1, HUGE_PAGES);
@@ -140,7 +141,7 @@ static u64 revive_block(unsigned int shard, u64 run)
 
 	/* A hole that stayed behind would be resident, yet count as clean. */
 	collapsed = count >= 0 && count < BATCH &&
-		    clean >= HUGE_PAGES / 4 && block_is_ours(first) &&
+		    clean >= HUGE_PAGES / 4 && all_is_ours(first) &&
 		    huge_collapse(first);
 	for (int i = 0; i < count; i++)
 		shelf_put(shard,
@@ -156,8 +157,8 @@ static u64 populate(u64 run)
 	return mark_resident(run);
 }
 
-/* What a small order left of a huge page is resident, and must age. */
-static void soil_rest_of_block(unsigned long first)
+/* What small blocks leave of a huge page is resident, and must age. */
+static void age_rest_of_huge_page(unsigned long first)
 {
 	unsigned long end = round_up(first, HUGE_PAGES);
 	u64 runs[BATCH];
@@ -184,11 +185,11 @@ static u64 fault_in(unsigned int shard, u64 run)
 	if (huge_advised(end - 1)) {
 		WRITE_ONCE(*page_address(end - 1), 0);
 		huge_withdraw(end - 1, end);
-		soil_rest_of_block(end);
+		age_rest_of_huge_page(end);
 		return mark_resident(run);
 	}
 	if (earlier >= BURST_PAGES && huge_can_collapse())
-		return revive_block(shard, run);
+		return revive_huge_page(shard, run);
 	return earlier ? populate(run) : run;
 }
 
@@ -225,7 +226,7 @@ static int get_runs(const struct page_request *req, bool dirty_only, u64 *runs)
 	}, runs);
 }
 
-/* A shard that is growing keeps the remains of its last order. */
+/* A shard that is growing keeps the remains of its last request. */
 static bool worth_gathering(const struct page_request *req, unsigned int shard)
 {
 	if (shard == req->shard || shelf_is_freeing(shard))
@@ -251,7 +252,7 @@ static int get_dirty_or_gather(const struct page_request *req, u64 *runs)
 				return count;
 		}
 		asked = true;
-		refill_close_block(shard);
+		refill_close_frontier(shard);
 		if (shard == req->shard)
 			shelf_deliver(shard);
 		else
@@ -351,7 +352,7 @@ unsigned long refill_take_at(const struct page_request *req, unsigned long first
 	unsigned long end = round_up(first + req->wanted, HUGE_PAGES);
 	u64 runs[BATCH];
 
-	refill_close_block(req->shard);
+	refill_close_frontier(req->shard);
 	shelf_deliver(req->shard);
 	return keep_stretch(req, runs, take_range(first, end, runs), first);
 }

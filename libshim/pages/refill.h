@@ -34,10 +34,11 @@ struct page_request {
 u64 refill_get(const struct page_request *req);
 
 /* Takes from @least to @wanted pages at @first. Returns how many, or zero. */
-unsigned long refill_take_at(const struct page_request *req, unsigned long first);
+unsigned long refill_take_at(const struct page_request *req,
+			     unsigned long first);
 
-/* Withdraws the advice from the block that the last large order stopped in. */
-void refill_close_block(unsigned int shard);
+/* Withdraws the advice from the huge page where the last large block ends. */
+void refill_close_frontier(unsigned int shard);
 
 /* After a shard has got pages up to @page, and those behind it may be free. */
 void refill_cut_at(unsigned int shard, unsigned long page);

@@ -79,7 +79,7 @@ static u64 move_into(u64 run, u64 arena, unsigned long first,
 
 u64 remap_roomy(u64 run, unsigned long pages)
 {
-	/* At the same place in a block, huge pages move whole. */
+	/* At the same offset from their boundary, huge pages move whole. */
 	unsigned long offset = kspan_run_first(run) % HUGE_PAGES;
 	unsigned long size = round_up(offset + 2 * pages, HUGE_PAGES);
 	unsigned long start = make_one_mapping(run) ? arena_add_held(size) : 0;

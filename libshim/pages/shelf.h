@@ -8,7 +8,7 @@
 
 #include "libshim/base/lock.h"
 
-/* The slots that hold these runs; the rest are for parked spans. */
+/* The slots that hold these runs; the rest are for cached empty spans. */
 #define SHELF_RUNS 32
 
 /* The front of the best run for it, from @least to @wanted pages. */
