@@ -10,7 +10,7 @@
 #include "libshim/pages/shelf.h"
 
 /*
- * Full spans are in no list, and empty ones are parked or go back at once.
+ * Full spans are in no list, and empty ones are cached or go back at once.
  * @lock is never held across a request for pages.
  */
 struct central_list {
@@ -19,7 +19,7 @@ struct central_list {
 	struct central_stats stats;
 	struct hlist_head unswept;
 	struct hlist_head swept;
-	struct empty_spans parking;
+	struct empty_spans empty;
 };
 
 static struct shard {
@@ -72,7 +72,7 @@ static struct span *add_span(unsigned int shard, unsigned int class,
 	size_t has = list->stats.spans;
 	size_t bytes = max(blocks * size_class_bytes(class),
 			   max(min(8 * has, 64 * KiB), has / 2));
-	struct span *span = empty_spans_take(&list->parking, shard);
+	struct span *span = empty_spans_take(&list->empty, shard);
 
 	if (!span) {
 		lock_release(&list->lock);
@@ -130,7 +130,7 @@ static unsigned int give_to_span(struct central_list *list, struct span *span,
 	} else {
 		count_span(span, -1);
 		WRITE_ONCE(list->active, true);
-		if (!empty_spans_keep(&list->parking, span))
+		if (!empty_spans_keep(&list->empty, span))
 			hlist_add_head(&span->link, empties);
 	}
 	return done;
@@ -153,7 +153,7 @@ static unsigned int give_to_shard(unsigned int shard, unsigned int class,
 	struct central_list *list = &shards[shard].lists[class];
 	struct hlist_head empties = { NULL };
 	unsigned int others = 0;
-	bool parked;
+	bool any_cached;
 
 	lock_acquire(&list->lock);
 	for (unsigned int i = 0; i < count;) {
@@ -168,10 +168,10 @@ static unsigned int give_to_shard(unsigned int shard, unsigned int class,
 					  count - i, &empties);
 	}
 	count_out(shard, class, (long)others - count);
-	parked = list->parking.spans.first;
+	any_cached = list->empty.spans.first;
 	lock_release(&list->lock);
 
-	if (parked)
+	if (any_cached)
 		shelf_announce();
 	destroy_spans(&empties);
 	return others;
@@ -246,7 +246,7 @@ void central_sweep(unsigned int shard)
 	}
 }
 
-static void clear_parking(unsigned int shard, struct central_list *list)
+static void release_empty(unsigned int shard, struct central_list *list)
 {
 	struct hlist_head spans = { NULL };
 
@@ -255,7 +255,7 @@ static void clear_parking(unsigned int shard, struct central_list *list)
 
 	lock_acquire(&list->lock);
 	WRITE_ONCE(list->active, false);
-	empty_spans_clear(&list->parking, shard, &spans);
+	empty_spans_clear(&list->empty, shard, &spans);
 	lock_release(&list->lock);
 	destroy_spans(&spans);
 }
@@ -264,7 +264,7 @@ void central_release_empty(void)
 {
 	for_each_shard(shard)
 		for_each_class(class)
-			clear_parking(shard, &shards[shard].lists[class]);
+			release_empty(shard, &shards[shard].lists[class]);
 }
 
 void *central_find(unsigned int class, const void *addr)
@@ -289,13 +289,13 @@ static void visit_spans(const struct hlist_head *spans, span_visitor *visit)
 		visit(container_of(at, struct span, link));
 }
 
-void central_each_span(unsigned int shard, bool parked, span_visitor *visit)
+void central_each_span(unsigned int shard, bool empty, span_visitor *visit)
 {
 	for_each_class(class) {
 		const struct central_list *list = &shards[shard].lists[class];
 
-		if (parked) {
-			visit_spans(&list->parking.spans, visit);
+		if (empty) {
+			visit_spans(&list->empty.spans, visit);
 		} else {
 			visit_spans(&list->unswept, visit);
 			visit_spans(&list->swept, visit);

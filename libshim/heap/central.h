@@ -34,16 +34,16 @@ unsigned long central_slack(unsigned int shard);
 /* Puts every page of a shard's spans that no used block touches. */
 void central_sweep(unsigned int shard);
 
-/* Puts the pages of all parked spans. */
+/* Puts the pages of all cached empty spans. */
 void central_release_empty(void);
 
 /* The start of the block around @addr, in a page of @class; or NULL. */
 void *central_find(unsigned int class, const void *addr);
 
-/* For a validator: the spans with free blocks, or the parked ones. No lock. */
+/* For a validator: the spans with free blocks, or the empty ones. No lock. */
 struct span;
 typedef void span_visitor(const struct span *span);
-void central_each_span(unsigned int shard, bool parked, span_visitor *visit);
+void central_each_span(unsigned int shard, bool empty, span_visitor *visit);
 
 void central_each_lock(unsigned int shard, lock_visitor *visit);
 

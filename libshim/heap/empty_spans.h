@@ -25,13 +25,13 @@ struct empty_spans {
 };
 
 /* Takes an empty span, or refuses it. After unlocking, shelf_announce(). */
-bool empty_spans_keep(struct empty_spans *parking, struct span *span);
+bool empty_spans_keep(struct empty_spans *cache, struct span *span);
 
 /* Returns NULL if a new span has to be made. */
-struct span *empty_spans_take(struct empty_spans *parking, unsigned int shard);
+struct span *empty_spans_take(struct empty_spans *cache, unsigned int shard);
 
 /* Moves all spans to @spans, for the caller to destroy. */
-void empty_spans_clear(struct empty_spans *parking, unsigned int shard,
-		   struct hlist_head *spans);
+void empty_spans_clear(struct empty_spans *cache, unsigned int shard,
+		       struct hlist_head *spans);
 
 #endif /* LIBSHIM_HEAP_EMPTY_SPANS_H */

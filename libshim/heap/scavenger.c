@@ -6,13 +6,13 @@
 #include "libshim/pages/shard.h"
 
 /* A smaller fall is not worth draining for. */
-#define MIN_EBB		(512 * KiB)
+#define MIN_FALL	(512 * KiB)
 
 /* Pages come free late in a fall, so sweeps must be close together. */
 #define SWEEP_SHARE	64
 #define MIN_SWEEP_FALL	(1 * MiB)
 
-/* A shard that fills and ebbs again this soon will need its spans again. */
+/* A shard that fills and falls again this soon will need its spans again. */
 #define CYCLE_MS	100
 
 /* Slack is left alone up to a floor plus some quarters of the bytes out. */
@@ -24,52 +24,53 @@ static const struct {
 };
 
 /* No lock: a race costs one drain too many, or puts one off. */
-static struct tide {
-	unsigned long mark;	/* the most bytes out since the last ebb */
-	unsigned long low;	/* bytes out at that ebb */
-	unsigned long crest;	/* the most since a sweep was considered */
-	u64 ebbed_at;
+static struct scavenger {
+	unsigned long high_water;	/* the most bytes out since the last fall */
+	unsigned long low;		/* bytes out at that fall */
+	unsigned long sweep_mark;	/* the most since a sweep was considered */
+	u64 fell_at;
 	unsigned int depth;
 	bool cycling;
 	bool unswept;
-} __aligned(CACHE_LINE) tides[NR_SHARDS];
+} __aligned(CACHE_LINE) scavengers[NR_SHARDS];
 
-static unsigned long ebb_count;
+static unsigned long nr_falls;
 
 unsigned long scavenger_falls(void)
 {
-	return READ_ONCE(ebb_count);
+	return READ_ONCE(nr_falls);
 }
 
 unsigned int scavenger_note_take(unsigned int shard)
 {
-	struct tide *tide = &tides[shard];
+	struct scavenger *scav = &scavengers[shard];
 	unsigned long out = central_out(shard);
 
-	if (out > READ_ONCE(tide->crest))
-		WRITE_ONCE(tide->crest, out);
-	if (out > READ_ONCE(tide->mark)) {
-		WRITE_ONCE(tide->mark, out);
-		WRITE_ONCE(tide->depth, 0);
+	if (out > READ_ONCE(scav->sweep_mark))
+		WRITE_ONCE(scav->sweep_mark, out);
+	if (out > READ_ONCE(scav->high_water)) {
+		WRITE_ONCE(scav->high_water, out);
+		WRITE_ONCE(scav->depth, 0);
 	}
-	return READ_ONCE(tide->depth);
+	return READ_ONCE(scav->depth);
 }
 
-static void ebb(struct tide *tide, unsigned long mark, unsigned long out)
+static void note_fall(struct scavenger *scav, unsigned long high_water,
+		      unsigned long out)
 {
-	unsigned int halvings = __fls(mark / max(out, MIN_EBB / 2));
+	unsigned int halvings = __fls(high_water / max(out, MIN_FALL / 2));
 	u64 now = coarse_clock_ms();
 
-	if (mark > 2 * READ_ONCE(tide->low))
-		WRITE_ONCE(tide->cycling,
-			   now - READ_ONCE(tide->ebbed_at) < CYCLE_MS);
-	WRITE_ONCE(tide->ebbed_at, now);
-	WRITE_ONCE(tide->mark, out);
-	WRITE_ONCE(tide->low, out);
-	WRITE_ONCE(tide->depth, READ_ONCE(tide->depth) + halvings);
-	WRITE_ONCE(tide->unswept, true);
-	if (!READ_ONCE(tide->cycling))
-		counter_add(&ebb_count, 1);
+	if (high_water > 2 * READ_ONCE(scav->low))
+		WRITE_ONCE(scav->cycling,
+			   now - READ_ONCE(scav->fell_at) < CYCLE_MS);
+	WRITE_ONCE(scav->fell_at, now);
+	WRITE_ONCE(scav->high_water, out);
+	WRITE_ONCE(scav->low, out);
+	WRITE_ONCE(scav->depth, READ_ONCE(scav->depth) + halvings);
+	WRITE_ONCE(scav->unswept, true);
+	if (!READ_ONCE(scav->cycling))
+		counter_add(&nr_falls, 1);
 }
 
 unsigned int scavenger_note_give(unsigned int shards)
@@ -77,21 +78,22 @@ unsigned int scavenger_note_give(unsigned int shards)
 	unsigned int depth = 0;
 
 	for (; shards; shards &= shards - 1) {
-		struct tide *tide = &tides[__ffs(shards)];
+		struct scavenger *scav = &scavengers[__ffs(shards)];
 		unsigned long out = central_out(__ffs(shards));
-		unsigned long mark = READ_ONCE(tide->mark);
+		unsigned long high_water = READ_ONCE(scav->high_water);
 
-		if (unlikely(out <= mark / 2 && mark - out >= MIN_EBB))
-			ebb(tide, mark, out);
-		depth = max(depth, READ_ONCE(tide->depth));
+		if (unlikely(out <= high_water / 2 &&
+			     high_water - out >= MIN_FALL))
+			note_fall(scav, high_water, out);
+		depth = max(depth, READ_ONCE(scav->depth));
 	}
 	return depth;
 }
 
-static bool has_fallen(const struct tide *tide, unsigned long out)
+static bool sweep_is_due(const struct scavenger *scav, unsigned long out)
 {
-	return READ_ONCE(tide->unswept) ||
-	       (!READ_ONCE(tide->cycling) && READ_ONCE(tide->crest) >
+	return READ_ONCE(scav->unswept) ||
+	       (!READ_ONCE(scav->cycling) && READ_ONCE(scav->sweep_mark) >
 		out + max(out / SWEEP_SHARE, MIN_SWEEP_FALL));
 }
 
@@ -99,15 +101,15 @@ void scavenger_sweep(unsigned int shards, bool all)
 {
 	for (; shards; shards &= shards - 1) {
 		unsigned int shard = __ffs(shards);
-		struct tide *tide = &tides[shard];
+		struct scavenger *scav = &scavengers[shard];
 		unsigned long out = central_out(shard);
 		bool cycling;
 
-		if (likely(!all && !has_fallen(tide, out)))
+		if (likely(!all && !sweep_is_due(scav, out)))
 			continue;
-		WRITE_ONCE(tide->unswept, false);
-		WRITE_ONCE(tide->crest, out);
-		cycling = READ_ONCE(tide->cycling);
+		WRITE_ONCE(scav->unswept, false);
+		WRITE_ONCE(scav->sweep_mark, out);
+		cycling = READ_ONCE(scav->cycling);
 		if (central_slack(shard) > tolerance[cycling].floor +
 		    tolerance[cycling].quarters * out / 4)
 			central_sweep(shard);
@@ -119,13 +121,13 @@ void scavenger_tick(void)
 	u64 now = coarse_clock_ms();
 
 	for_each_shard(shard) {
-		struct tide *tide = &tides[shard];
+		struct scavenger *scav = &scavengers[shard];
 
-		if (now - READ_ONCE(tide->ebbed_at) < CYCLE_MS)
+		if (now - READ_ONCE(scav->fell_at) < CYCLE_MS)
 			continue;
-		WRITE_ONCE(tide->depth, 0);
-		if (READ_ONCE(tide->cycling)) {
-			WRITE_ONCE(tide->cycling, false);
+		WRITE_ONCE(scav->depth, 0);
+		if (READ_ONCE(scav->cycling)) {
+			WRITE_ONCE(scav->cycling, false);
 			scavenger_sweep(BIT(shard), true);
 		}
 	}

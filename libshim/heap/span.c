@@ -59,7 +59,7 @@ void span_free_descriptor(struct span *span)
 void span_map_pages(struct span *span)
 {
 	pagemap_set_entries(span_first(span), span_end(span),
-			       (unsigned long)span | span->shard);
+			    (unsigned long)span | span->shard);
 }
 
 /* The fewest pages that blocks of @size fill to seven eighths. */

@@ -18,8 +18,8 @@
 #define FIRST_BYTES	(2 * KiB)
 
 /* What an ebb leaves of a stack: each block may pin a page of its own. */
-#define EBB_BYTES	(32 * KiB)
-#define EBB_BLOCKS	32UL
+#define FLOOR_BYTES	(32 * KiB)
+#define FLOOR_BLOCKS	32UL
 
 /*
  * The module cannot take from a thread's cache, so the caps are what a sleeping
@@ -188,7 +188,7 @@ static unsigned int drain(struct thread_cache *cache, unsigned int halvings)
 
 		if (!blocks)
 			continue;
-		floor = min(blocks_in(EBB_BYTES, class), EBB_BLOCKS);
+		floor = min(blocks_in(FLOOR_BYTES, class), FLOOR_BLOCKS);
 		shards |= bin_give_oldest(cache, class, bin_held(cache, class));
 		bin_publish(cache, class, 1);
 		blocks = max(blocks >> min(halvings, MAX_ORDER),
@@ -200,7 +200,7 @@ static unsigned int drain(struct thread_cache *cache, unsigned int halvings)
 }
 
 /* After a give. Draining may itself make the tide ebb further. */
-static void follow_tide(struct thread_cache *cache, unsigned int shards)
+static void scavenge(struct thread_cache *cache, unsigned int shards)
 {
 	unsigned int depth = scavenger_note_give(shards);
 
@@ -273,12 +273,12 @@ void thread_cache_spill(struct thread_cache *cache, unsigned int class,
 	if (!cache || !stacks_push(&cache->stacks, class, block))
 		shards |= central_give(class, &block, 1);
 	if (shards)
-		follow_tide(cache, shards);
+		scavenge(cache, shards);
 }
 
 void thread_cache_flush(struct thread_cache *cache)
 {
-	follow_tide(NULL, drain(cache, MAX_ORDER));
+	scavenge(NULL, drain(cache, MAX_ORDER));
 }
 
 void thread_cache_destroy(struct thread_cache *cache)

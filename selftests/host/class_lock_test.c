@@ -18,10 +18,10 @@ static void count_if_held(struct lock *lock)
 /* The linker's --wrap sends libshim's calls here. */
 bool real_advise(void *addr, size_t bytes, int advice)
 	__asm__("__real_os_advise");
-bool watch_advise(void *addr, size_t bytes, int advice)
+bool count_advise(void *addr, size_t bytes, int advice)
 	__asm__("__wrap_os_advise");
 
-bool watch_advise(void *addr, size_t bytes, int advice)
+bool count_advise(void *addr, size_t bytes, int advice)
 {
 	withdrawals += advice == MADV_NOHUGEPAGE;
 	central_each_lock(0, count_if_held);
@@ -33,7 +33,7 @@ static void *do_nothing(void *unused)
 	return NULL;
 }
 
-TEST(empty_spans_spans_in_fresh_huge_pages)
+TEST(emptying_spans_in_fresh_huge_pages)
 {
 	static void *blocks[1024];
 	pthread_t thread;
@@ -42,7 +42,7 @@ TEST(empty_spans_spans_in_fresh_huge_pages)
 	ASSERT_EQ(0, pthread_create(&thread, NULL, do_nothing, NULL));
 	ASSERT_EQ(0, pthread_join(thread, NULL));
 
-	/* Each round earns slots, and the next parks new spans in them. */
+	/* Each round gains slots, and the next caches new spans in them. */
 	for (size_t count = 64; count <= ARRAY_SIZE(blocks); count += 64) {
 		for (size_t i = 0; i < count; i++)
 			blocks[i] = kspan_malloc(32 * KiB);

@@ -31,9 +31,9 @@ static struct walk {
 	struct ranges blocks;		/* live or in a stack */
 	struct ranges partial;		/* spans with free blocks, by address */
 	struct ranges listed;		/* the same, by their lists */
-	struct kspan_tally tally[NR_SHARDS][NR_CLASSES];
+	struct kspan_tally stats[NR_SHARDS][NR_CLASSES];
 	size_t published[NR_CLASSES];
-	size_t in_spans, in_large, out, parked, in_parking_slots;
+	size_t in_spans, in_large, out, empty, in_empty_slots;
 } walk;
 
 static bool require(bool condition, const char *fault)
@@ -88,10 +88,10 @@ static void check_bitmap(const struct span *span)
 		"a span's bitmap disagrees with its count");
 }
 
-static void visit_span(const struct span *span)
+static void check_span(const struct span *span)
 {
 	unsigned long first = span_first(span), pages = span_end(span) - first;
-	struct kspan_tally *tally = &walk.tally[span->shard][span->class];
+	struct kspan_tally *stats = &walk.stats[span->shard][span->class];
 
 	check_bitmap(span);
 	add(&walk.pages, first, pages);
@@ -99,8 +99,8 @@ static void visit_span(const struct span *span)
 	if (span->used < span->blocks)
 		add(&walk.partial, first, pages);
 	if (span->used) {
-		tally->spans += pages_to_bytes(pages);
-		tally->out += (size_t)span->used * span->size;
+		stats->spans += pages_to_bytes(pages);
+		stats->out += (size_t)span->used * span->size;
 	}
 	for (unsigned long page = first; page < first + pages; page++)
 		require(page_class_peek(page) == span->class &&
@@ -113,7 +113,7 @@ static bool span_holds_page(const struct span *span, unsigned long page)
 	return span_first(span) <= page && page < span_end(span);
 }
 
-static void visit_page(unsigned long page, unsigned int class)
+static void check_page(unsigned long page, unsigned int class)
 {
 	const struct span *span = entry_span(*page_entry(page));
 	char *address = page_address(page);
@@ -126,7 +126,7 @@ static void visit_page(unsigned long page, unsigned int class)
 	if (require(span && span->length && span_holds_page(span, page),
 		    "a page has a class but no span") &&
 	    page == span_first(span))
-		visit_span(span);
+		check_span(span);
 }
 
 /* Most of the table is empty, and instrumented reads are slow. */
@@ -149,30 +149,30 @@ static unsigned long next_marked_page(unsigned long page)
 	return 0;
 }
 
-static void walk_page_table(void)
+static void walk_pagemap(void)
 {
 	for (unsigned long page = next_marked_page(0); page;
 	     page = next_marked_page(page + 1))
-		visit_page(page, page_class_peek(page));
+		check_page(page, page_class_peek(page));
 }
 
-static void visit_listed(const struct span *span)
+static void check_listed(const struct span *span)
 {
 	add(&walk.listed, span_first(span), span_end(span) - span_first(span));
 	require(span->used && span->used < span->blocks,
 		"a listed span is empty or full");
 }
 
-static void visit_parked(const struct span *span)
+static void check_empty(const struct span *span)
 {
 	unsigned long first = span_first(span), pages = span_end(span) - first;
 
 	add(&walk.listed, first, pages);
-	walk.parked += pages_to_bytes(pages);
-	require(!span->used, "a parked span is in use");
+	walk.empty += pages_to_bytes(pages);
+	require(!span->used, "a cached empty span is in use");
 	require(mailbox->shelves[span->shard].slots[span->slot] ==
 		kspan_run(first, pages, KSPAN_DIRTY),
-		"a parked span is not in its slot");
+		"a cached empty span is not in its slot");
 }
 
 static void walk_shelf(unsigned int shard)
@@ -183,7 +183,7 @@ static void walk_shelf(unsigned int shard)
 		u64 run = mailbox->shelves[shard].slots[slot];
 
 		if (slot >= SHELF_RUNS) {
-			walk.in_parking_slots +=
+			walk.in_empty_slots +=
 				pages_to_bytes(kspan_run_pages(run));
 		} else if (run) {
 			add(&walk.pages, kspan_run_first(run),
@@ -211,7 +211,7 @@ static void walk_page_cache(void)
 }
 
 /* @block is live, or in a stack. */
-static void visit_block(const char *block)
+static void check_block(const char *block)
 {
 	const struct span *span;
 	size_t index;
@@ -233,7 +233,7 @@ static void visit_block(const char *block)
 		"a block that is out is also free in its span");
 }
 
-static void visit_stack(const struct thread_cache *cache, unsigned int class)
+static void check_stack(const struct thread_cache *cache, unsigned int class)
 {
 	const struct bin *bin = &cache->bins[class];
 	void **bottom = cache->stacks.bottom[class];
@@ -246,37 +246,37 @@ static void visit_stack(const struct thread_cache *cache, unsigned int class)
 	require(bin->harvested <= bin_held(cache, class),
 		"a stack was popped while it was offered");
 	for (size_t i = bin->harvested; i < bin_held(cache, class); i++) {
-		visit_block(bottom[1 + i]);
+		check_block(bottom[1 + i]);
 		require(page_class(bottom[1 + i]) == class,
 			"a stack has a block of another class");
 	}
 }
 
-static void visit_cache(const struct thread_cache *cache, void *unused)
+static void check_cache(const struct thread_cache *cache, void *unused)
 {
 	size_t room = 0;
 
 	for_each_class(class) {
-		visit_stack(cache, class);
+		check_stack(cache, class);
 		room += bin_capacity(cache, class) * size_class_bytes(class);
 	}
 	require(room == cache->room, "a cache's room is miscounted");
 }
 
-static void check_tallies(unsigned int shard)
+static void check_stats(unsigned int shard)
 {
 	size_t out = 0;
 
 	for_each_class(class) {
-		const struct kspan_tally *found = &walk.tally[shard][class];
+		const struct kspan_tally *found = &walk.stats[shard][class];
 		const struct kspan_tally *kept =
 			&mailbox->ledger.tally[shard][class];
 
 		require(kept->spans == found->spans && kept->out == found->out,
-			"a class's tally is wrong");
+			"a class's stats are wrong");
 		out += found->out;
 	}
-	require(out == central_out(shard), "a shard's tally is wrong");
+	require(out == central_out(shard), "a shard's stats are wrong");
 	walk.out += out;
 }
 
@@ -292,15 +292,15 @@ static void check_places(void)
 		"a span with free blocks is not in exactly one list");
 	for (size_t i = 0; i < min(walk.listed.count, walk.partial.count); i++)
 		require(walk.listed.at[i].first == walk.partial.at[i].first,
-			"a listed span is not in the page table");
-	require(walk.parked == walk.in_parking_slots,
-		"a parking slot has no span");
+			"a listed span is not in the pagemap");
+	require(walk.empty == walk.in_empty_slots,
+		"an empty span's slot has no span");
 }
 
 static void check_counters(void)
 {
 	for_each_shard(shard)
-		check_tallies(shard);
+		check_stats(shard);
 	require(walk.in_large == heap_large_bytes(),
 		"the count of large blocks is wrong");
 	require(walk.in_spans + walk.in_large == pages_to_bytes(pages_in_use()),
@@ -308,23 +308,23 @@ static void check_counters(void)
 	for_each_class(class)
 		require(walk.published[class] ==
 			mailbox->ledger.in_threads[class],
-			"the ledger's count of cached blocks is wrong");
+			"the mailbox's count of cached blocks is wrong");
 }
 
 struct verdict validate_heap(void *const *live, size_t count)
 {
 	walk = (struct walk){ 0 };
-	walk_page_table();
+	walk_pagemap();
 	walk_page_cache();
 	for_each_shard(shard) {
 		walk_shelf(shard);
-		central_each_span(shard, false, visit_listed);
-		central_each_span(shard, true, visit_parked);
+		central_each_span(shard, false, check_listed);
+		central_each_span(shard, true, check_empty);
 	}
-	threads_each_cache(visit_cache, NULL);
+	threads_each_cache(check_cache, NULL);
 	for (size_t i = 0; i < count; i++)
 		if (live[i])
-			visit_block(live[i]);
+			check_block(live[i]);
 	check_places();
 	check_counters();
 

@@ -95,10 +95,10 @@ TEST_F(heap, a_leaked_page_which_the_statistics_show_too)
 		  stats.live + stats.cached + stats.dirty + stats.released);
 }
 
-TEST_F(heap, a_wrong_tally)
+TEST_F(heap, wrong_stats)
 {
 	mailbox->ledger.tally[0][size_class_of(64)].out += 64;
-	EXPECT_FAULT("a class's tally is wrong");
+	EXPECT_FAULT("a class's stats are wrong");
 }
 
 TEST_F(heap, a_wrong_count_of_pages)

@@ -15,7 +15,7 @@ static bool hooked;
 static unsigned long hook_calls;
 
 /* Stands for a card's registration of the page around it. */
-static char *volatile watched;
+static char *volatile registered;
 static volatile bool invalidated;
 
 static __thread struct slot hook_slots[8];
@@ -41,7 +41,7 @@ static long hook(long number, char *addr, size_t bytes, long a, long b, long c)
 
 	if (!hooked)
 		return syscall(number, addr, bytes, a, b, c);
-	if (addr <= watched && watched < addr + bytes)
+	if (addr <= registered && registered < addr + bytes)
 		invalidated = true;
 	misbehave();
 	result = syscall(number, addr, bytes, a, b, c);
@@ -70,12 +70,12 @@ void *mremap(void *addr, size_t bytes, size_t new_bytes, int flags, ...)
 	return (void *)hook(SYS_mremap, addr, bytes, new_bytes, flags, target);
 }
 
-static char *watched_block(size_t size)
+static char *registered_block(size_t size)
 {
 	char *block = OPAQUE(malloc(size));
 
-	watched = block + size / 2;
-	*watched = 'w';
+	registered = block + size / 2;
+	*registered = 'w';
 	invalidated = false;
 	hooked = true;
 	return block;
@@ -83,34 +83,34 @@ static char *watched_block(size_t size)
 
 FRESH_TEST(a_trim_is_seen)
 {
-	free(watched_block(8 * MiB));
+	free(registered_block(8 * MiB));
 	malloc_trim(0);
 	CHECK(invalidated);
 }
 
 FRESH_TEST(an_unmapping_is_seen)
 {
-	free(watched_block(512 * MiB));
+	free(registered_block(512 * MiB));
 	CHECK(invalidated);
 }
 
 FRESH_TEST(a_move_is_seen)
 {
-	char *grown = realloc(watched_block(20 * MiB), 200 * MiB);
+	char *grown = realloc(registered_block(20 * MiB), 200 * MiB);
 
 	CHECK(invalidated && grown[10 * MiB] == 'w');
 }
 
 FRESH_TEST(zeroing_for_calloc_is_seen)
 {
-	free(watched_block(32 * MiB));
+	free(registered_block(32 * MiB));
 	invalidated = false;
-	CHECK(calloc(32 * MiB, 1) && !*watched && invalidated);
+	CHECK(calloc(32 * MiB, 1) && !*registered && invalidated);
 }
 
 FRESH_TEST(errno_stays_and_nothing_is_cancelled)
 {
-	char *block = watched_block(512 * MiB);
+	char *block = registered_block(512 * MiB);
 
 	pthread_cancel(pthread_self());
 	errno = EXDEV;

@@ -82,7 +82,7 @@ TEST(short_threads_leak_nothing)
 	after = after_short_threads(scaled(20000));
 	EXPECT_EQ(before.live, after.live);
 	EXPECT_LE(after.cached, before.cached + 64 * KiB);
-	/* An arena past a 4 GiB boundary adds 512 KiB of page table. */
+	/* An arena past a 4 GiB boundary adds 512 KiB of pagemap. */
 	EXPECT_LE(after.metadata, before.metadata + 1 * MiB);
 }
 
