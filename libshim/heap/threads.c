@@ -285,8 +285,8 @@ void threads_harvest(void)
 {
 	unsigned int shards;
 
-	/* A hook's caller may be harvesting. */
-	if (__libc_single_threaded || discard_under_way())
+	/* In a fork handler, no lock would keep an owner from its cache. */
+	if (locks_needless() || discard_under_way())
 		return;
 
 	lock_acquire(&threads.lock);
