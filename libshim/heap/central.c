@@ -27,6 +27,8 @@ static struct shard {
 	struct central_list lists[NR_CLASSES];
 } __aligned(CACHE_LINE) shards[NR_SHARDS] __sparse;
 
+static __thread struct hlist_head *deferred;
+
 struct central_stats central_stats(unsigned int shard, unsigned int class)
 {
 	const struct central_stats *stats = &shards[shard].lists[class].stats;
@@ -146,6 +148,19 @@ static void destroy_spans(struct hlist_head *spans)
 	}
 }
 
+void central_defer_destroying(struct hlist_head *spans)
+{
+	deferred = spans;
+}
+
+void central_destroy_deferred(void)
+{
+	struct hlist_head *spans = deferred;
+
+	deferred = NULL;
+	destroy_spans(spans);
+}
+
 /* Moves the blocks of other shards to the front, and returns their count. */
 static unsigned int give_to_shard(unsigned int shard, unsigned int class,
 				  void **blocks, unsigned int count)
@@ -165,7 +180,7 @@ static unsigned int give_to_shard(unsigned int shard, unsigned int class,
 			report_fatal("double free of %p", blocks[i]);
 		else
 			i += give_to_span(list, entry_span(entry), blocks + i,
-					  count - i, &empties);
+					  count - i, deferred ?: &empties);
 	}
 	count_out(shard, class, (long)others - count);
 	any_cached = list->empty.spans.first;

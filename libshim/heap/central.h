@@ -25,6 +25,14 @@ unsigned int central_take(unsigned int shard, unsigned int class, void **top,
 unsigned int central_give(unsigned int class, void **blocks,
 			  unsigned int count);
 
+/*
+ * Destroying a span may run a hook (see discard.h), which may wait for a thread
+ * that is in malloc(). So a caller that gives under a lock has the spans that
+ * it empties collected in @spans, and destroys them once it has unlocked.
+ */
+void central_defer_destroying(struct hlist_head *spans);
+void central_destroy_deferred(void);
+
 /* Bytes of a shard's blocks that are live or in a thread cache. */
 unsigned long central_out(unsigned int shard);
 

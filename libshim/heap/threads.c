@@ -5,6 +5,7 @@
 #include "libshim/base/discard.h"
 #include "libshim/base/meta.h"
 #include "libshim/base/os.h"
+#include "libshim/heap/central.h"
 #include "libshim/heap/scavenger.h"
 #include "libshim/heap/threads.h"
 #include "libshim/heap/tick.h"
@@ -283,15 +284,18 @@ static unsigned int harvest_list(struct list_head *list)
 
 void threads_harvest(void)
 {
+	struct hlist_head emptied = { NULL };
 	unsigned int shards;
 
 	/* In a fork handler, no lock would keep an owner from its cache. */
-	if (locks_needless() || discard_under_way())
+	if (locks_needless())
 		return;
 
+	central_defer_destroying(&emptied);
 	lock_acquire(&threads.lock);
 	shards = harvest_list(&threads.list) | harvest_list(&threads.spares);
 	lock_release(&threads.lock);
+	central_destroy_deferred();
 	scavenger_note_give(shards);
 	scavenger_sweep(shards, true);
 }

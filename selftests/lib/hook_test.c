@@ -11,8 +11,8 @@
 
 #define THREADS 4
 
-static bool hooked;
-static unsigned long hook_calls;
+static volatile bool hooked;
+static volatile unsigned long hook_calls;
 
 /* Stands for a card's registration of the page around it. */
 static char *volatile registered;
@@ -35,6 +35,8 @@ static void misbehave(void)
 	errno = EDOM;
 }
 
+static void (*volatile hook_action)(void) = misbehave;
+
 static long hook(long number, char *addr, size_t bytes, long a, long b, long c)
 {
 	long result;
@@ -43,9 +45,9 @@ static long hook(long number, char *addr, size_t bytes, long a, long b, long c)
 		return syscall(number, addr, bytes, a, b, c);
 	if (addr <= registered && registered < addr + bytes)
 		invalidated = true;
-	misbehave();
+	hook_action();
 	result = syscall(number, addr, bytes, a, b, c);
-	misbehave();
+	hook_action();
 	return result;
 }
 
@@ -171,6 +173,45 @@ FRESH_TEST(even_in_the_middle_of_a_free, "KSPAN_BACKEND=embedded")
 	chain_free(chain_make(48 * MiB, 4 * KiB, 'm'), 'm');
 	CHECK(hook_calls);
 	exercise_heap();
+}
+
+static void *allocate_once(void *unused)
+{
+	free(OPAQUE(malloc(100 * KiB)));
+	return NULL;
+}
+
+/* As a hook does that takes a lock, whose holder may be in malloc(). */
+static void wait_for_an_allocating_thread(void)
+{
+	hook_calls++;
+	join_thread(start_thread(allocate_once, NULL));
+}
+
+/* Taking stats may put the heap over its budget, but discards nothing yet. */
+static void trim_after_freeing(size_t count)
+{
+	void *blocks[count];
+
+	alarm(10);
+	for (size_t i = 0; i < count; i++)
+		blocks[i] = OPAQUE(malloc(3 * MiB));
+	join_thread(start_thread(allocate_once, NULL));
+	for (size_t i = 0; i < count; i++) {
+		free(blocks[i]);
+		mallinfo2();
+	}
+	hook_action = wait_for_an_allocating_thread;
+	hooked = true;
+	malloc_trim(0);
+	CHECK(hook_calls);
+}
+
+/* For one count, the discard comes from emptying the exited thread's cache. */
+FRESH_TEST(a_hook_may_wait_for_another_thread, "KSPAN_BACKEND=embedded")
+{
+	for (size_t count = 8; count <= 14; count++)
+		CHECK(!IN_CHILD(trim_after_freeing(count)));
 }
 
 TEST_HARNESS_MAIN
