@@ -15,6 +15,9 @@
 #define NON_MAIN_ARENA	4UL
 #define SIZE_FLAGS	7UL
 
+/* A flag in the @lead of a mapped chunk, in newer glibc. */
+#define MMAP_HP		1UL
+
 #define MIN_CHUNK	32
 
 /*
@@ -63,13 +66,18 @@ static size_t size_of(struct chunk chunk)
 	       chunk.size >= BIT(ADDRESS_BITS) ? 0 : chunk.size & ~SIZE_FLAGS;
 }
 
-static bool fills_a_mapping(unsigned long addr, struct chunk chunk)
+/* Such a chunk ends with its mapping or, in newer glibc, a header earlier. */
+static size_t mapped_block_size(unsigned long addr, struct chunk chunk)
 {
-	unsigned long end = addr + size_of(chunk);
+	size_t size = size_of(chunk), lead = chunk.lead & ~MMAP_HP;
+	bool ends_early = (addr + size) % os_page_size();
+	unsigned long end = addr + size + (ends_early ? sizeof(chunk) : 0);
 
-	return (chunk.size & SIZE_FLAGS) == IS_MMAPPED && chunk.lead <= addr &&
-	       ((addr - chunk.lead) | end) % os_page_size() == 0 &&
-	       is_readable(end - sizeof(chunk)) && glibc_info().hblks;
+	if ((chunk.size & SIZE_FLAGS) != IS_MMAPPED || lead > addr ||
+	    ((addr - lead) | end) % os_page_size() ||
+	    !is_readable(end - sizeof(chunk)) || !glibc_info().hblks)
+		return 0;
+	return size - (ends_early ? sizeof(chunk.size) : sizeof(chunk));
 }
 
 /* An arena lies right behind the header of its first heap. */
@@ -126,7 +134,7 @@ size_t glibc_block_size(const void *address)
 	if (size < MIN_CHUNK)
 		return 0;
 	if (chunk.size & IS_MMAPPED)
-		return fills_a_mapping(addr, chunk) ? size - sizeof(chunk) : 0;
+		return mapped_block_size(addr, chunk);
 
 	if (!(chunk_at(addr + size).size & PREV_INUSE) ||
 	    !(chunk.size & NON_MAIN_ARENA ? in_thread_arena(addr, size) :

@@ -285,6 +285,21 @@ static void get_glibc_blocks(char *blocks[3])
 	blocks[2] = join_thread(start_thread(from_glibc, (void *)104));
 }
 
+/* Newer glibc ends such a chunk 16 bytes early, and flags huge pages. */
+TEST(a_mapped_block_is_known_in_the_layout_of_newer_glibc)
+{
+	const size_t is_mmapped = 2;
+	size_t *header = mmap(NULL, MiB, PROT_READ | PROT_WRITE,
+			      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	ASSERT_NE(MAP_FAILED, header);
+	/* glibc must know of some mapping. */
+	from_glibc((void *)(64 * MiB));
+	header[1] = (MiB - 16) | is_mmapped;
+	for (header[0] = 0; header[0] <= 1; header[0]++)
+		EXPECT_EQ(MiB - 24, malloc_usable_size(header + 2));
+}
+
 TEST(a_block_from_glibc_can_be_freed_but_only_once)
 {
 	char *blocks[3];
