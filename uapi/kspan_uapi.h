@@ -26,7 +26,7 @@
 #define KSPAN_PAGE_BITS		35
 #define KSPAN_PAGE_LIMIT	(1ULL << KSPAN_PAGE_BITS)
 
-/* A block is an aligned 2 MiB: the unit of huge pages. */
+/* The length of a huge page, which here means any aligned 2 MiB. */
 #define KSPAN_BLOCK_PAGES	256UL
 
 /*
@@ -77,9 +77,10 @@ static inline enum kspan_state kspan_run_state(__u64 run)
  *	before unmapping it.
  * @KSPAN_GET: Hand out runs of at least @pages each, until they total @wanted.
  *	They are all dirty or, if no dirty span fits and KSPAN_F_DIRTY is not
- *	set, one clean run, which stops at the first block boundary that gives
- *	@pages. With KSPAN_F_JOIN there may instead be several runs that touch,
- *	clean and dirty, and have @pages only together. ENOSPC if nothing fits.
+ *	set, one clean run, which stops at the first huge page boundary that
+ *	gives @pages. ENOSPC if nothing fits.
+ *	With KSPAN_F_JOIN there may instead be several runs that touch, clean
+ *	and dirty, and have @pages only together.
  *	With KSPAN_F_UNMAP, which overrides the other flags, there is one run:
  *	a span of @pages and free pages that touch it, dirty if any of them is.
  *	It is to be unmapped, so it counts neither as demand nor as reuse.
@@ -131,7 +132,7 @@ enum kspan_command {
  * @due: Reply: pages that KSPAN_RELEASE would like dropped.
  * @dirty: Reply: dirty and spared pages in the page cache.
  * @clean: Reply: clean pages in the page cache.
- * @earned: Reply: pages that the heap has shown it reuses at once.
+ * @earned: Reply: the working set, pages that the heap reuses at once.
  *
  * Fields that the command does not use must be zero; reply fields are ignored
  * on entry. Lengths run from 1 to KSPAN_RUN_MAX_PAGES, and ranges end at or
@@ -208,7 +209,7 @@ struct kspan_shelf {
 #define KSPAN_LEDGER_CLASSES	112
 
 /**
- * struct kspan_tally - the central cache of one size class in one shard
+ * struct kspan_tally - the stats of one size class in one shard
  * @spans: Bytes of its spans.
  * @out: Bytes of its blocks that are live or in a thread cache.
  */
@@ -218,7 +219,7 @@ struct kspan_tally {
 };
 
 /**
- * struct kspan_ledger - what the process says it does with its held pages
+ * struct kspan_ledger - stats: what the process says it does with its pages
  * @metadata: Bytes of the allocator's own tables.
  * @limit: The process's own limit in bytes, or zero.
  * @block_size: Of each class; zero if there is no such class.
@@ -242,7 +243,7 @@ struct kspan_ledger {
 /**
  * struct kspan_mailbox - the second entry, which needs no descriptor
  * @magic: KSPAN_MAILBOX_MAGIC, which also versions this layout.
- * @shards: How many of @shelves, and rows of the ledger, are in use.
+ * @shards: How many of @shelves, and rows of the stats, are in use.
  * @watched: Nonzero while the module will come to look at the shelves. Each
  *	request sets it, given KSPAN_TRAIT_ZAP. The module clears it before its
  *	last look, so whoever fills a slot and then finds it zero must make a
@@ -252,7 +253,7 @@ struct kspan_ledger {
  * @answered: Set to @asked once @error and the reply are written.
  * @error: Zero or a positive errno.
  * @request: As for the ioctl.
- * @ledger: Read whenever /proc is.
+ * @ledger: The stats, read whenever /proc is.
  * @shelves: By shard. The module leaves them alone once @magic is cleared.
  *
  * Map the device MAP_SHARED, readable and writable, from offset zero and at the

@@ -46,7 +46,7 @@ static const char *const event_names[NR_EVENTS] = {
 struct reader {
 	bool sees_all;
 	struct process process;
-	struct ledger_copy copy;
+	struct stats_copy copy;
 };
 
 struct totals {
@@ -121,19 +121,19 @@ static int show_stats(struct seq_file *m, void *unused)
 {
 	struct registry_cursor cursor = {};
 	struct totals totals = {};
-	unsigned long watched = 0;
+	unsigned long active = 0;
 	struct heap *heap;
 
 	registry_reap();
 	while ((heap = registry_next(&cursor))) {
 		add_heap(&totals, heap, m->private);
-		watched += donor_is_active(donor_of(heap));
+		active += donor_is_active(donor_of(heap));
 		heap_put(heap);
 	}
 
 	seq_printf(m, "drop_method %s\n", CAN_ZAP ? "zap" : "madvise");
 	seq_printf(m, "processes %llu\n", totals.processes);
-	seq_printf(m, "watched %lu\n", watched);
+	seq_printf(m, "watched %lu\n", active);
 	for (int i = 0; i < NR_USAGE_FIELDS; i++)
 		seq_printf(m, "%s %llu\n", field_names[i], totals.bytes[i]);
 	for (int i = 0; i < NR_EVENTS; i++)
@@ -208,7 +208,7 @@ static int show_process(struct seq_file *m, void *row)
 static int show_classes(struct seq_file *m, void *row)
 {
 	struct reader *reader = m->private;
-	const struct ledger_copy *copy = &reader->copy;
+	const struct stats_copy *copy = &reader->copy;
 	struct process *process = row;
 	struct usage usage;
 

@@ -89,7 +89,7 @@ static int change_arenas(struct heap *heap, struct kspan_request *request)
 	struct page_cache *cache = &heap->pages.cache;
 	int err;
 
-	/* The stock has a descriptor for the span and one for the arena. */
+	/* A ready cache has one spare for the span and one for the arena. */
 	if (!page_cache_is_ready(cache))
 		return -EAGAIN;
 	err = page_heap_serve(&heap->pages, request, NULL);

@@ -18,7 +18,7 @@ static u64 take(u64 *room, u64 bytes)
 	return bytes;
 }
 
-struct class_usage usage_of_class(const struct ledger_copy *copy,
+struct class_usage usage_of_class(const struct stats_copy *copy,
 				  unsigned int class, u64 *room)
 {
 	const struct kspan_ledger *ledger = &copy->ledger;
@@ -49,7 +49,7 @@ static void add_shelf(const struct kspan_shelf *shelf, struct claims *claims)
 	}
 }
 
-static void read_claims(const struct mailbox *mailbox, struct ledger_copy *copy,
+static void read_claims(const struct mailbox *mailbox, struct stats_copy *copy,
 			struct claims *claims)
 {
 	struct kspan_ledger *ledger = &copy->ledger;
@@ -92,20 +92,20 @@ static void add_up(const struct heap *heap, const struct claims *claims,
 			    mm_counter_exact(heap->mm, MM_SHMEMPAGES)) * PAGE_SIZE;
 }
 
-bool usage_read(struct heap *heap, struct ledger_copy *copy,
+bool usage_read(struct heap *heap, struct stats_copy *copy,
 		struct usage *usage)
 {
 	struct claims claims = {};
-	bool has_ledger;
+	bool has_stats;
 
 	heap_lock(heap);
-	has_ledger = mailbox_head(heap->mailbox);
-	if (has_ledger)
+	has_stats = mailbox_head(heap->mailbox);
+	if (has_stats)
 		read_claims(heap->mailbox, copy, &claims);
 	add_up(heap, &claims, usage->bytes);
 	usage->limit = claims.limit;
 	usage->requests = heap->requests;
 	usage->dropped = heap->dropped;
 	heap_unlock(heap);
-	return has_ledger;
+	return has_stats;
 }

@@ -33,17 +33,17 @@ struct class_usage {
 	u64 cached;
 };
 
-struct ledger_copy {
+struct stats_copy {
 	int shards;
 	struct kspan_ledger ledger;
 };
 
-/* Returns whether the heap has a ledger, with which it has filled @copy. */
-bool usage_read(struct heap *heap, struct ledger_copy *copy,
+/* Returns whether the heap publishes stats, which are then in @copy. */
+bool usage_read(struct heap *heap, struct stats_copy *copy,
 		struct usage *usage);
 
 /* Takes the class's bytes from @room, and never more than that has. */
-struct class_usage usage_of_class(const struct ledger_copy *copy,
+struct class_usage usage_of_class(const struct stats_copy *copy,
 				  unsigned int class, u64 *room);
 
 #endif /* KSPAN_DEV_USAGE_H */

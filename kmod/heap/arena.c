@@ -12,9 +12,9 @@ static bool lies_below(struct rb_node *a, const struct rb_node *b)
 }
 
 static void insert(struct arenas *arenas, unsigned long first,
-		   unsigned long end, struct prealloc *stock)
+		   unsigned long end, struct prealloc *spares)
 {
-	struct arena *arena = prealloc_pop(stock);
+	struct arena *arena = prealloc_pop(spares);
 
 	arena->first = first;
 	arena->end = end;
@@ -23,11 +23,11 @@ static void insert(struct arenas *arenas, unsigned long first,
 }
 
 static void erase(struct arenas *arenas, struct arena *arena,
-		  struct prealloc *stock)
+		  struct prealloc *spares)
 {
 	arenas->pages -= arena->end - arena->first;
 	rb_erase(&arena->node, &arenas->root);
-	prealloc_push(stock, arena);
+	prealloc_push(spares, arena);
 }
 
 struct arena *arenas_next(const struct arenas *arenas, unsigned long page)
@@ -47,7 +47,7 @@ struct arena *arenas_next(const struct arenas *arenas, unsigned long page)
 }
 
 void arenas_add(struct arenas *arenas, unsigned long first, unsigned long end,
-		struct prealloc *stock)
+		struct prealloc *spares)
 {
 	struct arena *touching;
 
@@ -55,20 +55,20 @@ void arenas_add(struct arenas *arenas, unsigned long first, unsigned long end,
 	       touching->first <= end) {
 		first = min(first, touching->first);
 		end = max(end, touching->end);
-		erase(arenas, touching, stock);
+		erase(arenas, touching, spares);
 	}
-	insert(arenas, first, end, stock);
+	insert(arenas, first, end, spares);
 }
 
 void arenas_remove(struct arenas *arenas, unsigned long first,
-		   unsigned long end, struct prealloc *stock)
+		   unsigned long end, struct prealloc *spares)
 {
 	struct arena *arena = arenas_next(arenas, first);
 	unsigned long below = arena->first, above = arena->end;
 
-	erase(arenas, arena, stock);
+	erase(arenas, arena, spares);
 	if (below < first)
-		insert(arenas, below, first, stock);
+		insert(arenas, below, first, spares);
 	if (end < above)
-		insert(arenas, end, above, stock);
+		insert(arenas, end, above, spares);
 }

@@ -40,11 +40,11 @@ static inline bool arenas_overlap(const struct arenas *arenas,
 
 /*
  * The range must not overlap the set, or must be covered by it. Each draws at
- * most one descriptor from @stock, and returns those that it frees.
+ * most one descriptor from @spares, and returns those that it frees.
  */
 void arenas_add(struct arenas *arenas, unsigned long first, unsigned long end,
-		struct prealloc *stock);
+		struct prealloc *spares);
 void arenas_remove(struct arenas *arenas, unsigned long first,
-		   unsigned long end, struct prealloc *stock);
+		   unsigned long end, struct prealloc *spares);
 
 #endif /* KSPAN_HEAP_ARENA_H */

@@ -30,7 +30,7 @@ static_assert(sizeof(struct arena) <= sizeof(struct free_span),
 
 static struct kmem_cache *span_slab, *node_slab;
 
-static bool fill(struct prealloc *stock, struct kmem_cache *slab, long count,
+static bool fill(struct prealloc *spares, struct kmem_cache *slab, long count,
 		 gfp_t gfp)
 {
 	while (count-- > 0) {
@@ -38,19 +38,19 @@ static bool fill(struct prealloc *stock, struct kmem_cache *slab, long count,
 
 		if (!object)
 			return false;
-		prealloc_push(stock, object);
+		prealloc_push(spares, object);
 	}
 	return true;
 }
 
 /* Frees all but @keep objects, and returns their size. */
-static long drain(struct prealloc *stock, struct kmem_cache *slab,
+static long drain(struct prealloc *spares, struct kmem_cache *slab,
 		  unsigned long keep)
 {
 	long bytes = 0;
 
-	for (; stock->count > keep; bytes += kmem_cache_size(slab))
-		kmem_cache_free(slab, prealloc_pop(stock));
+	for (; spares->count > keep; bytes += kmem_cache_size(slab))
+		kmem_cache_free(slab, prealloc_pop(spares));
 	return bytes;
 }
 
@@ -94,10 +94,10 @@ static int accept_stock(struct heap *heap, struct prealloc *spans,
 	return 0;
 }
 
-static long lack(const struct prealloc *stock, unsigned long mark)
+static long lack(const struct prealloc *spares, unsigned long mark)
 {
 	/* The count may be stale; callers look again under the lock. */
-	return mark - data_race(stock->count);
+	return mark - data_race(spares->count);
 }
 
 static int try_restock(struct heap *heap, gfp_t gfp, unsigned int times)

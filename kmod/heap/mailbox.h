@@ -28,7 +28,7 @@ void mailbox_copy(struct mailbox *to, const struct mailbox *from, size_t size);
 void mailbox_destroy(struct mailbox *mailbox);
 
 /*
- * Only the fields before the ledger may be used through the result. It is NULL
+ * Only the fields before the stats may be used through the result. It is NULL
  * if @mailbox is, or if the magic is wrong.
  */
 struct kspan_mailbox *mailbox_head(const struct mailbox *mailbox);

@@ -39,7 +39,7 @@ static void put_if_valid(struct heap *heap, u64 run)
 	trace_kspan_put(heap->mm, run, kspan_run_state(run));
 }
 
-/* Stops when the stock runs out, for a run that is taken must not be lost. */
+/* Stops when the spares run out, for a run that is taken must not be lost. */
 static unsigned int take_runs(struct heap *heap, struct kspan_shelf *shelf,
 			      unsigned int slot)
 {

@@ -5,7 +5,7 @@
 
 #include "kmod/heap/heap.h"
 
-/* Moves the unlocked heap's shelved runs to its page cache, as stock allows. */
+/* Moves the unlocked heap's shelved runs to its page cache, if memory allows. */
 void shelf_collect(struct heap *heap);
 
 /* The rest need the heap locked. */

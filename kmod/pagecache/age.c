@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "kmod/pagecache/age.h"
 
-/* A huge page is worth more than free pages that make up less than this. */
+/* A huge page with fewer free pages than this is worth keeping whole. */
 #define SPARSE_PAGES	(HUGE_PAGES / 4)
 
 /* Pages wanted back this soon after a drop were in use all along. */
@@ -63,10 +63,9 @@ unsigned long page_age_handed_out(struct page_age *age,
 	return clean - refaulted;
 }
 
-static bool has_whole_block(const struct free_span *span)
+static bool has_whole_huge_page(const struct free_span *span)
 {
-	return round_up(span->first, HUGE_PAGES) + HUGE_PAGES <=
-	       span->end;
+	return round_up(span->first, HUGE_PAGES) + HUGE_PAGES <= span->end;
 }
 
 static struct free_span *choose_victim(const struct page_cache *cache,
@@ -75,9 +74,9 @@ static struct free_span *choose_victim(const struct page_cache *cache,
 	const struct list_head *list = &cache->recency[KSPAN_DIRTY];
 	struct free_span *longest = page_cache_longest_dirty(cache);
 
-	/* Whole blocks are the cheapest to drop and to fault back in. */
+	/* Whole huge pages are the cheapest to drop and to fault back in. */
 	if (cause != DROP_COLD && longest->state == KSPAN_DIRTY &&
-	    has_whole_block(longest))
+	    has_whole_huge_page(longest))
 		return longest;
 
 	if (list_empty(list))
@@ -85,14 +84,14 @@ static struct free_span *choose_victim(const struct page_cache *cache,
 	return list_last_entry(list, struct free_span, recency);
 }
 
-enum block_shape {
-	BLOCK_DENSE,	/* nearly all held */
-	BLOCK_SPARSE,
-	BLOCK_BROKEN,	/* has clean pages, so is no huge page */
+enum huge_shape {
+	SHAPE_DENSE,	/* nearly all held */
+	SHAPE_SPARSE,
+	SHAPE_BROKEN,	/* has clean pages, so is mapped by small ones */
 };
 
-static enum block_shape shape_of(const struct page_cache *cache,
-				 unsigned long first)
+static enum huge_shape shape_of(const struct page_cache *cache,
+				unsigned long first)
 {
 	unsigned long end = first + HUGE_PAGES, free = 0;
 	const struct free_span *span;
@@ -100,13 +99,13 @@ static enum block_shape shape_of(const struct page_cache *cache,
 	for (span = page_cache_next(cache, first); span && span->first < end;
 	     span = page_cache_next(cache, span->end)) {
 		if (span->state == KSPAN_CLEAN)
-			return BLOCK_BROKEN;
+			return SHAPE_BROKEN;
 		free += min(span->end, end) - max(span->first, first);
 	}
-	return free < SPARSE_PAGES ? BLOCK_DENSE : BLOCK_SPARSE;
+	return free < SPARSE_PAGES ? SHAPE_DENSE : SHAPE_SPARSE;
 }
 
-/* Changes the state of the spans that end in the block at @first. */
+/* Changes the state of the spans that end in the huge page at @first. */
 static void restate(struct page_cache *cache, unsigned long first,
 		    enum kspan_state from, enum kspan_state to)
 {
@@ -120,7 +119,7 @@ static void restate(struct page_cache *cache, unsigned long first,
 		first = span->end;
 		if (span->state != from)
 			continue;
-		/* This reuses what it frees, and so needs no stock. */
+		/* This reuses what it frees, and so needs no spares. */
 		page_cache_carve(cache, span, start, first);
 		page_cache_put(cache, start, first, to);
 	}
@@ -141,17 +140,17 @@ static void record_drop(struct page_age *age, unsigned long pages)
 }
 
 /*
- * The part of @span to deal with next: its last whole blocks, or else what it
- * has of its last block. Taking from the top leaves the pages that a get would
- * hand out first. Where the CPU's pages are larger than ours, a ragged end is
- * a part of its own.
+ * The part of @span to deal with next: its last whole huge pages, or else what
+ * it has of its last huge page. Taking from the top leaves the pages that a get
+ * would hand out first. Where the CPU's pages are larger than ours, a ragged
+ * end is a part of its own.
  */
 static u64 next_part(const struct page_age *age, const struct free_span *span,
 		     unsigned long most)
 {
 	unsigned long first = span->first, end = span->end, pages;
 
-	if (has_whole_block(span)) {
+	if (has_whole_huge_page(span)) {
 		first = round_up(first, HUGE_PAGES);
 		end = round_down(end, HUGE_PAGES);
 		pages = round_up(min(age->due, most), HUGE_PAGES);
@@ -191,20 +190,20 @@ u64 page_age_evict(struct page_age *age, struct page_cache *cache,
 	struct free_span *span = choose_victim(cache, age->cause);
 	u64 part = next_part(age, span, most);
 	unsigned long first = kspan_run_first(part), end = kspan_run_end(part);
-	unsigned long block = round_down(first, HUGE_PAGES);
-	enum block_shape shape = shape_of(cache, block);
+	unsigned long huge = round_down(first, HUGE_PAGES);
+	enum huge_shape shape = shape_of(cache, huge);
 
 	if ((first | end) % age->grain ||
-	    (shape == BLOCK_DENSE && age->cause < DROP_PRESSURE)) {
+	    (shape == SHAPE_DENSE && age->cause < DROP_PRESSURE)) {
 		page_cache_carve(cache, span, first, end);
 		page_cache_put(cache, first, end, KSPAN_SPARED);
 		settle(age, cache, end - first);
 		return 0;
 	}
 
-	/* A block that is broken up shelters nothing any more. */
-	if (shape != BLOCK_BROKEN) {
-		restate(cache, block, KSPAN_SPARED, KSPAN_DIRTY);
+	/* Once a huge page is broken up, nothing in it is worth sparing. */
+	if (shape != SHAPE_BROKEN) {
+		restate(cache, huge, KSPAN_SPARED, KSPAN_DIRTY);
 		span = page_cache_next(cache, first);
 	}
 	return page_age_evict_part(age, cache, span, first, end);
@@ -214,7 +213,7 @@ void page_age_refuse(struct page_age *age, struct page_cache *cache, u64 run)
 {
 	unsigned long first = kspan_run_first(run);
 
-	/* Or evicting each of the block's spans would revive the others. */
+	/* Or evicting each span of the huge page would revive the others. */
 	restate(cache, round_down(first, HUGE_PAGES), KSPAN_DIRTY,
 		KSPAN_SPARED);
 	page_cache_put(cache, first, kspan_run_end(run), KSPAN_SPARED);

@@ -16,7 +16,7 @@
 /* Pages are cold once they have been idle for this many whole ticks. */
 #define TICKS_PER_AGE	2
 
-/* The surplus allowed a heap that only its own process can drop pages from. */
+/* The surplus that a heap may keep if only its own process can drop pages. */
 #define UNAIDED_BUDGET_PAGES	(16 * HUGE_PAGES)
 
 /* In rising order of urgency. */
@@ -24,7 +24,7 @@ enum drop_cause {
 	DROP_COLD,
 	DROP_DEMAND,	/* another process needed fresh pages */
 	DROP_BUDGET,
-	DROP_PRESSURE,	/* from here on, dense blocks are not spared */
+	DROP_PRESSURE,	/* from here on, dense huge pages are not spared */
 	DROP_TRIM,
 	NR_DROP_CAUSES
 };
@@ -37,8 +37,8 @@ enum drop_cause {
  * @grain: Pages in one page of the CPU, at least 1; drops are aligned to it.
  * @evicted: Pages dropped before they were cold, and not yet asked for again.
  * @evicted_at: When that last changed, by coarse_clock_ms().
- * @working_set: Pages that were asked for again as soon as they were dropped. That
- *	is a working set, which the owner should leave until it goes cold.
+ * @working_set: Pages that were asked for again as soon as they were dropped.
+ *	So many are left alone until they go cold.
  */
 struct page_age {
 	unsigned long idle[TICKS_PER_AGE];
@@ -79,7 +79,7 @@ static inline void page_age_cap(struct page_age *age,
 
 /*
  * Records that pages were handed out, @clean of them clean. Returns how many
- * of those are new demand, and not robbed pages coming back.
+ * of those are new demand, and not evicted pages coming back.
  */
 unsigned long page_age_handed_out(struct page_age *age,
 				  const struct page_cache *cache,
@@ -88,13 +88,13 @@ unsigned long page_age_handed_out(struct page_age *age,
 /*
  * Lowers @age->due, which must not be zero, by one step of about @most pages or
  * fewer. Returns a run, now held, for the caller to drop and put back; or zero
- * if this step found pages that are better kept. Needs stock, and leaves enough
- * for that put.
+ * if this step found pages that are better kept. Needs a ready cache, and
+ * leaves enough spares for that put.
  */
 u64 page_age_evict(struct page_age *age, struct page_cache *cache,
 		   unsigned long most);
 
-/* The same for a given part of an unclean span, which need not be due. */
+/* The same for a given part of a dirty or spared span, due or not. */
 u64 page_age_evict_part(struct page_age *age, struct page_cache *cache,
 			struct free_span *span, unsigned long first,
 			unsigned long end);

@@ -17,7 +17,7 @@
 /* KSPAN_ZEROED is put as KSPAN_DIRTY, so spans have only the states before. */
 #define NR_SPAN_STATES		KSPAN_ZEROED
 
-/* The stock that carving a range out and putting it back can use up. */
+/* The spares that carving a range out and putting it back can use up. */
 #define PREALLOC_SPANS		2UL
 #define PREALLOC_NODES		(2UL * (PAGE_MAP_LEVELS - 1))
 
@@ -63,6 +63,7 @@ static inline unsigned long page_cache_dirty(const struct page_cache *cache)
 	return cache->pages[KSPAN_DIRTY] + cache->pages[KSPAN_SPARED];
 }
 
+/* Whether there are spares for any one change. */
 static inline bool page_cache_is_ready(const struct page_cache *cache)
 {
 	return cache->spans.count >= PREALLOC_SPANS &&
@@ -82,18 +83,18 @@ void page_cache_init(struct page_cache *cache);
 bool page_cache_any_free(const struct page_cache *cache, unsigned long first,
 			 unsigned long end);
 
-/* One of the shortest clean or unclean spans with @pages, or NULL. */
+/* One of the shortest clean or dirty spans with @pages, or NULL. */
 struct free_span *page_cache_fit(const struct page_cache *cache,
 				 unsigned long pages, bool dirty);
 
-/* One of the longest unclean spans, or NULL. */
+/* One of the longest dirty or spared spans, or NULL. */
 struct free_span *page_cache_longest_dirty(const struct page_cache *cache);
 
-/* Makes part of @span held. Needs stock unless @first is where it starts. */
+/* Makes part of @span held. Needs spares unless @first is where it starts. */
 void page_cache_carve(struct page_cache *cache, struct free_span *span,
 		      unsigned long first, unsigned long end);
 
-/* Makes held pages free, merged with their neighbours. Needs stock. */
+/* Makes held pages free, merged with their neighbours. Needs spares. */
 void page_cache_put(struct page_cache *cache, unsigned long first,
 		    unsigned long end, enum kspan_state state);
 

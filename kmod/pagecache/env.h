@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * All that the page_*.c files need of their surroundings. They neither
+ * All that the files in this folder need of their surroundings. They neither
  * allocate nor lock, so they build alike in the module, in libshim and under
  * the sanitizers.
  */

@@ -22,10 +22,10 @@ struct page_map {
 	struct prealloc nodes;
 };
 
-/* Draws at most PAGE_MAP_LEVELS - 1 nodes from the stock. */
+/* Draws at most PAGE_MAP_LEVELS - 1 spare nodes. */
 void page_map_insert(struct page_map *map, unsigned long page, void *entry);
 
-/* @page must be present. Emptied nodes go to the stock. */
+/* @page must be present. Emptied nodes become spares. */
 void page_map_erase(struct page_map *map, unsigned long page);
 
 void *page_map_lookup(const struct page_map *map, unsigned long page);

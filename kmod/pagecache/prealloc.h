@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * Spare metadata. The page cache draws on a stock that its owner fills between
- * operations, so none of them allocates under the owner's lock or fails half
- * way.
+ * The page cache draws on spares, which its owner preallocates between
+ * operations, so that none of them allocates under a lock or fails half way.
  */
 #ifndef KSPAN_PAGECACHE_PREALLOC_H
 #define KSPAN_PAGECACHE_PREALLOC_H
@@ -15,20 +14,20 @@ struct prealloc {
 	unsigned long count;
 };
 
-static inline void prealloc_push(struct prealloc *stock, void *object)
+static inline void prealloc_push(struct prealloc *spares, void *object)
 {
-	*(void **)object = stock->top;
-	stock->top = object;
-	stock->count++;
+	*(void **)object = spares->top;
+	spares->top = object;
+	spares->count++;
 }
 
-/* The stock must not be empty. */
-static inline void *prealloc_pop(struct prealloc *stock)
+/* There must be one. */
+static inline void *prealloc_pop(struct prealloc *spares)
 {
-	void *object = stock->top;
+	void *object = spares->top;
 
-	stock->top = *(void **)object;
-	stock->count--;
+	spares->top = *(void **)object;
+	spares->count--;
 	return object;
 }
 

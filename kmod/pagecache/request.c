@@ -96,7 +96,7 @@ static void hand_out_range(struct page_heap *heap,
 
 /*
  * Where a get from @first stops, if it stops in @last. One touch can make the
- * rest of a block resident, and so not clean: hand that out too.
+ * rest of a huge page resident, and so not clean: hand that out too.
  */
 static unsigned long get_end(const struct kspan_request *request,
 			     unsigned long first, const struct free_span *last)
@@ -224,7 +224,7 @@ static int get_to_unmap(struct page_heap *heap, struct kspan_request *request,
 static int take(struct page_heap *heap, struct kspan_request *request,
 		u64 *runs)
 {
-	/* Only the first span can start before the range and need stock. */
+	/* Only the first span can start before the range and need spares. */
 	if (!page_cache_is_ready(&heap->cache))
 		return -EAGAIN;
 
@@ -310,7 +310,7 @@ static int dispatch(struct page_heap *heap, struct kspan_request *request,
 }
 
 void page_heap_report(const struct page_heap *heap,
-			 struct kspan_request *request)
+		      struct kspan_request *request)
 {
 	request->due = heap->age.due;
 	request->dirty = page_cache_dirty(&heap->cache);
@@ -319,7 +319,7 @@ void page_heap_report(const struct page_heap *heap,
 }
 
 int page_heap_serve(struct page_heap *heap, struct kspan_request *request,
-		       u64 *runs)
+		    u64 *runs)
 {
 	int err = dispatch(heap, request, runs);
 

@@ -28,13 +28,13 @@ int page_heap_check(const struct kspan_request *request, const u64 *runs);
 
 /* Fills in the reply's figures, for a request that is refused unserved. */
 void page_heap_report(const struct page_heap *heap,
-			 struct kspan_request *request);
+		      struct kspan_request *request);
 
 /*
  * Serves a well-formed request, whose @done starts at zero, and fills in the
- * reply. After -EAGAIN, restock the cache and call again to go on.
+ * reply. After -EAGAIN, preallocate and call again to go on.
  */
 int page_heap_serve(struct page_heap *heap, struct kspan_request *request,
-		       u64 *runs);
+		    u64 *runs);
 
 #endif /* KSPAN_PAGECACHE_REQUEST_H */

@@ -12,7 +12,7 @@
 #include "kmod/reclaim/ageing.h"
 #include "kmod/reclaim/demand.h"
 
-/* Less than this is worth neither a pass nor a visit. */
+/* Less than this is worth neither a pass nor a drop. */
 #define MIN_PAGES	HUGE_PAGES
 
 /* Demand that has not become memory for this long is forgotten. */

@@ -87,7 +87,7 @@ static bool make_room(struct vm_area_struct *vma, unsigned long address)
 				   __GFP_NOWARN) & ~__GFP_DIRECT_RECLAIM,
 				  vma, address);
 	memcg_scope_leave(scope);
-	/* Unlike a put, this leaves the charge in the CPU's stock. */
+	/* Unlike a put, this leaves the charge cached on this CPU. */
 	if (folio)
 		__free_page(&folio->page);
 	return folio;

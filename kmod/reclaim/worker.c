@@ -40,8 +40,9 @@ static int drop_locked(struct donor *donor)
 }
 
 /*
- * The ordinary way frees nothing if the mmap lock is busy, if there is no stock,
- * or if the pages that it picks are not resident. A kill must not come of that.
+ * The ordinary way frees nothing if the mmap lock is busy, if it cannot
+ * preallocate, or if the pages that it picks are not resident. An OOM kill must
+ * not come of that.
  */
 static int drop_for_pressure(struct donor *donor, unsigned long pages)
 {
@@ -107,7 +108,7 @@ void worker_kick(struct donor *donor)
 }
 
 /* Returns the number of a round that is yet to start. */
-static unsigned long order_round(struct donor *donor, unsigned long pressure)
+static unsigned long ask_for_round(struct donor *donor, unsigned long pressure)
 {
 	unsigned long round;
 
@@ -126,7 +127,7 @@ static bool has_finished(struct donor *donor, unsigned long round)
 
 void worker_press(struct donor *donor, unsigned long pages)
 {
-	unsigned long round = order_round(donor, pages);
+	unsigned long round = ask_for_round(donor, pages);
 
 	wait_event_timeout(donor->worker.wait, has_finished(donor, round),
 			   msecs_to_jiffies(PATIENCE_MS));
@@ -139,7 +140,7 @@ void worker_drain(struct donor *donor)
 
 	while (left && left < before &&
 	       time_before(jiffies, locked_at + msecs_to_jiffies(STALL_MS))) {
-		unsigned long round = order_round(donor, 0);
+		unsigned long round = ask_for_round(donor, 0);
 
 		if (wait_event_killable(donor->worker.wait,
 					has_finished(donor, round)))

@@ -22,8 +22,8 @@ enum zap_result {
 };
 
 /*
- * The range is either whole blocks or part of one. Only with @protect is a huge
- * page that it breaks made ready for copying out, and reported.
+ * The range is either whole huge pages or part of one. Only with @protect is a
+ * huge page that it breaks made ready for copying out, and reported.
  */
 enum zap_result zap_range(struct mm_struct *mm, unsigned long start,
 			  unsigned long end, bool protect);

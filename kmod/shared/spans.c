@@ -28,25 +28,25 @@ static u32 record_holder(void *record)
 	return lower_32_bits(xa_to_value(record));
 }
 
-static int fill_stock(struct shared_spans *spans, struct prealloc *stock,
+static int fill_stock(struct shared_spans *spans, struct prealloc *spares,
 		      size_t size, unsigned long count)
 {
-	while (stock->count < count) {
+	while (spares->count < count) {
 		void *object = kmalloc(size, shared_spans_gfp(spans));
 
 		if (!object)
 			return -ENOMEM;
 		charge_add_kmem(&spans->charge, kmalloc_size_roundup(size));
-		prealloc_push(stock, object);
+		prealloc_push(spares, object);
 	}
 	return 0;
 }
 
-static void drain_stock(struct shared_spans *spans, struct prealloc *stock,
+static void drain_stock(struct shared_spans *spans, struct prealloc *spares,
 			size_t size, unsigned long count)
 {
-	while (stock->count > count) {
-		kfree(prealloc_pop(stock));
+	while (spares->count > count) {
+		kfree(prealloc_pop(spares));
 		charge_add_kmem(&spans->charge, -kmalloc_size_roundup(size));
 	}
 }

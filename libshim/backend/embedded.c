@@ -5,7 +5,7 @@
 #include "libshim/base/os.h"
 
 #define TICK_MS		(DEFAULT_AGE_MS / TICKS_PER_AGE)
-#define STOCK_BYTES	(4 * KiB)
+#define PREALLOC_BYTES	(4 * KiB)
 
 static struct page_heap heap;
 static u64 ticked_at;
@@ -21,11 +21,11 @@ const struct page_cache *embedded_cache(void)
 	return &heap.cache;
 }
 
-/* What the cache frees stays in its stock, which is thus the pool. */
-static void stock_up(struct prealloc *stock, size_t size, char *memory)
+/* What the cache frees stays among its spares, and is never unmapped. */
+static void cut_up(struct prealloc *spares, size_t size, char *memory)
 {
-	for (size_t at = 0; at + size <= STOCK_BYTES; at += size)
-		prealloc_push(stock, memory + at);
+	for (size_t at = 0; at + size <= PREALLOC_BYTES; at += size)
+		prealloc_push(spares, memory + at);
 }
 
 /* With no address space left, a put must still work: it pays with a page. */
@@ -45,18 +45,17 @@ static char *page_from_put(struct kspan_request *request, u64 *runs)
 	return page_address(first);
 }
 
-static bool restock(struct kspan_request *request, u64 *runs)
+static bool preallocate(struct kspan_request *request, u64 *runs)
 {
-	char *memory = meta_alloc(STOCK_BYTES) ?: page_from_put(request, runs);
+	char *memory = meta_alloc(PREALLOC_BYTES) ?: page_from_put(request, runs);
 	struct page_cache *cache = &heap.cache;
 
 	if (!memory)
 		return false;
 	if (cache->spans.count < PREALLOC_SPANS)
-		stock_up(&cache->spans, sizeof(struct free_span), memory);
+		cut_up(&cache->spans, sizeof(struct free_span), memory);
 	else
-		stock_up(&cache->map.nodes, sizeof(struct page_map_node),
-			 memory);
+		cut_up(&cache->map.nodes, sizeof(struct page_map_node), memory);
 	return true;
 }
 
@@ -82,7 +81,7 @@ int embedded_request(struct kspan_request *request, u64 *runs)
 		catch_up();
 
 	while ((err = page_heap_serve(&heap, request, runs)) == -EAGAIN)
-		if (!restock(request, runs))
+		if (!preallocate(request, runs))
 			return -ENOMEM;
 
 	if (request->command == KSPAN_PUT) {

@@ -3,8 +3,6 @@
 #include "page_model.h"
 #include "selftests/harness.h"
 
-#define BLOCK KSPAN_BLOCK_PAGES
-
 static time_t seconds = 1;
 
 /* Time stands still until a test moves it. */
@@ -68,12 +66,12 @@ static unsigned long drop_due(fixture_t *self)
 		u64 run;
 
 		heap_prealloc(&self->model);
-		run = page_age_evict(self->age, self->cache, BLOCK);
+		run = page_age_evict(self->age, self->cache, HUGE_PAGES);
 		CHECK_OP(self->age->due, <, due);
-		CHECK_OP(kspan_run_pages(run), <=, BLOCK);
+		CHECK_OP(kspan_run_pages(run), <=, HUGE_PAGES);
 		CHECK_OP(model_count(&self->model, run, PAGE_DIRTY), ==,
 			 kspan_run_pages(run));
-		/* With what stock the eviction left. */
+		/* With the spares that the eviction left. */
 		if (run)
 			page_cache_put(self->cache, kspan_run_first(run),
 				       kspan_run_end(run), KSPAN_CLEAN);
@@ -100,46 +98,46 @@ static unsigned long grow_old(fixture_t *self)
 
 TEST_F(age, pages_go_cold_after_a_whole_age)
 {
-	put_dirty(self, 0, 2 * BLOCK);
+	put_dirty(self, 0, 2 * HUGE_PAGES);
 	for (int i = 0; i < TICKS_PER_AGE; i++) {
 		page_age_tick(self->age, self->cache);
 		ASSERT_EQ(0, self->age->due);
 	}
 	page_age_tick(self->age, self->cache);
 	EXPECT_EQ(DROP_COLD, self->age->cause);
-	EXPECT_EQ(2 * BLOCK, drop_due(self));
+	EXPECT_EQ(2 * HUGE_PAGES, drop_due(self));
 }
 
 TEST_F(age, a_hot_edge_stays_and_shelters_nothing)
 {
 	unsigned long dropped = 0;
 
-	put_dirty(self, 0, 6 * BLOCK);
+	put_dirty(self, 0, 6 * HUGE_PAGES);
 	for (int i = 0; i < 5 * TICKS_PER_AGE; i++) {
-		ASSERT_EQ(0, reuse(self, 0, BLOCK));
-		put_dirty(self, 0, BLOCK);
+		ASSERT_EQ(0, reuse(self, 0, HUGE_PAGES));
+		put_dirty(self, 0, HUGE_PAGES);
 		page_age_tick(self->age, self->cache);
 		dropped += drop_due(self);
 	}
-	EXPECT_EQ(5 * BLOCK, dropped);
+	EXPECT_EQ(5 * HUGE_PAGES, dropped);
 }
 
 TEST_F(age, the_oldest_span_goes_first)
 {
-	put_dirty(self, 2 * BLOCK, BLOCK / 2);
-	put_dirty(self, 0, BLOCK / 2);
-	put_dirty(self, 4 * BLOCK, BLOCK / 2);
-	EXPECT_EQ(BLOCK / 2, drop(self, 1, DROP_COLD));
-	EXPECT_EQ(PAGE_CLEAN, self->model.kinds[2 * BLOCK]);
+	put_dirty(self, 2 * HUGE_PAGES, HUGE_PAGES / 2);
+	put_dirty(self, 0, HUGE_PAGES / 2);
+	put_dirty(self, 4 * HUGE_PAGES, HUGE_PAGES / 2);
+	EXPECT_EQ(HUGE_PAGES / 2, drop(self, 1, DROP_COLD));
+	EXPECT_EQ(PAGE_CLEAN, self->model.kinds[2 * HUGE_PAGES]);
 }
 
 TEST_F(age, whole_blocks_go_first_when_memory_is_wanted)
 {
-	put_dirty(self, 0, BLOCK / 2);
-	put_dirty(self, 2 * BLOCK - 8, BLOCK + 16);
-	EXPECT_EQ(BLOCK, drop(self, 1, DROP_DEMAND));
-	EXPECT_EQ(BLOCK, model_count(&self->model,
-				     kspan_run(2 * BLOCK, BLOCK, 0),
+	put_dirty(self, 0, HUGE_PAGES / 2);
+	put_dirty(self, 2 * HUGE_PAGES - 8, HUGE_PAGES + 16);
+	EXPECT_EQ(HUGE_PAGES, drop(self, 1, DROP_DEMAND));
+	EXPECT_EQ(HUGE_PAGES, model_count(&self->model,
+				     kspan_run(2 * HUGE_PAGES, HUGE_PAGES, 0),
 				     PAGE_CLEAN));
 }
 
@@ -158,9 +156,9 @@ TEST_F(age, a_block_that_turns_sparse_spares_nothing)
 
 	put_dirty(self, 16, 16);
 	EXPECT_EQ(0, grow_old(self));
-	put_dirty(self, 64, BLOCK / 2);
+	put_dirty(self, 64, HUGE_PAGES / 2);
 	dropped = grow_old(self);
-	EXPECT_EQ(16 + BLOCK / 2, dropped + grow_old(self));
+	EXPECT_EQ(16 + HUGE_PAGES / 2, dropped + grow_old(self));
 }
 
 TEST_F(age, a_trim_takes_just_the_whole_cpu_pages)
@@ -188,32 +186,32 @@ TEST_F(age, a_trim_takes_just_the_whole_cpu_pages)
 
 TEST_F(age, the_most_urgent_cause_stands)
 {
-	put_dirty(self, 0, BLOCK);
+	put_dirty(self, 0, HUGE_PAGES);
 	page_age_condemn(self->age, self->cache, 8, DROP_PRESSURE);
 	page_age_condemn(self->age, self->cache, ~0UL, DROP_DEMAND);
 	EXPECT_EQ(DROP_PRESSURE, self->age->cause);
-	EXPECT_EQ(BLOCK, self->age->due);
+	EXPECT_EQ(HUGE_PAGES, self->age->due);
 }
 
 TEST_F(age, pages_wanted_back_at_once_are_earned_until_cold)
 {
-	put_dirty(self, 0, BLOCK);
-	ASSERT_EQ(BLOCK, page_age_surplus(self->age, self->cache));
-	ASSERT_EQ(BLOCK, drop(self, BLOCK, DROP_DEMAND));
-	EXPECT_EQ(0, reuse(self, 0, BLOCK));
-	put_dirty(self, 0, BLOCK);
+	put_dirty(self, 0, HUGE_PAGES);
+	ASSERT_EQ(HUGE_PAGES, page_age_surplus(self->age, self->cache));
+	ASSERT_EQ(HUGE_PAGES, drop(self, HUGE_PAGES, DROP_DEMAND));
+	EXPECT_EQ(0, reuse(self, 0, HUGE_PAGES));
+	put_dirty(self, 0, HUGE_PAGES);
 	EXPECT_EQ(0, page_age_surplus(self->age, self->cache));
 
-	EXPECT_EQ(BLOCK, grow_old(self));
+	EXPECT_EQ(HUGE_PAGES, grow_old(self));
 	EXPECT_EQ(0, self->age->working_set);
 }
 
 TEST_F(age, pages_wanted_back_later_are_new_demand)
 {
-	put_dirty(self, 0, BLOCK);
-	ASSERT_EQ(BLOCK, drop(self, BLOCK, DROP_DEMAND));
+	put_dirty(self, 0, HUGE_PAGES);
+	ASSERT_EQ(HUGE_PAGES, drop(self, HUGE_PAGES, DROP_DEMAND));
 	seconds++;
-	EXPECT_EQ(BLOCK, reuse(self, 0, BLOCK));
+	EXPECT_EQ(HUGE_PAGES, reuse(self, 0, HUGE_PAGES));
 	EXPECT_EQ(0, self->age->working_set);
 }
 

@@ -29,10 +29,10 @@ FIXTURE_SETUP(map)
 	self->keys[KEYS - 1] = KSPAN_PAGE_LIMIT - 1;
 }
 
-/* Erases with no stock, and inserts with no more than is promised to do. */
+/* Erases with nothing preallocated, and inserts with no more than is promised to do. */
 static void toggle(fixture_t *self, int i)
 {
-	stock_set(&self->map.nodes, self->present[i] ? 0 : PAGE_MAP_LEVELS - 1,
+	prealloc_set(&self->map.nodes, self->present[i] ? 0 : PAGE_MAP_LEVELS - 1,
 		  sizeof(struct page_map_node), &self->made);
 	if (self->present[i])
 		page_map_erase(&self->map, self->keys[i]);
@@ -46,7 +46,7 @@ FIXTURE_TEARDOWN(map)
 	for (int i = 0; i < KEYS; i++)
 		if (self->present[i])
 			toggle(self, i);
-	stock_set(&self->map.nodes, 0, 0, &self->made);
+	prealloc_set(&self->map.nodes, 0, 0, &self->made);
 	EXPECT_EQ(0, self->made);
 	EXPECT_EQ(0, self->map.root.present);
 }

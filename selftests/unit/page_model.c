@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "page_model.h"
 
-void stock_set(struct prealloc *stock, unsigned long count, size_t size,
+void prealloc_set(struct prealloc *spares, unsigned long count, size_t size,
 	       unsigned long *made)
 {
-	for (; stock->count > count; --*made)
-		free(prealloc_pop(stock));
+	for (; spares->count > count; --*made)
+		free(prealloc_pop(spares));
 	/* The kernel's slabs are not zeroed either. */
-	for (; stock->count < count; ++*made)
-		prealloc_push(stock, memset(malloc(size), 0xa5, size));
+	for (; spares->count < count; ++*made)
+		prealloc_push(spares, memset(malloc(size), 0xa5, size));
 }
 
 static void set_stocks(struct model *model, unsigned long spans,
@@ -16,9 +16,9 @@ static void set_stocks(struct model *model, unsigned long spans,
 {
 	struct page_cache *cache = &model->heap.cache;
 
-	stock_set(&cache->spans, spans, sizeof(struct free_span),
+	prealloc_set(&cache->spans, spans, sizeof(struct free_span),
 		  &model->spans_made);
-	stock_set(&cache->map.nodes, nodes, sizeof(struct page_map_node),
+	prealloc_set(&cache->map.nodes, nodes, sizeof(struct page_map_node),
 		  &model->nodes_made);
 }
 

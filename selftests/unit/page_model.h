@@ -6,7 +6,7 @@
 #include "kmod/pagecache/request.h"
 #include "selftests/common.h"
 
-#define MODEL_PAGES	(8 * KSPAN_BLOCK_PAGES)
+#define MODEL_PAGES	(8 * HUGE_PAGES)
 
 /* Where a model may start: at either end, or astride nodes of every level. */
 #define BASE_BOTTOM	0UL
@@ -24,8 +24,8 @@ struct model {
 	u8 kinds[MODEL_PAGES];
 };
 
-/* Makes @stock hold exactly @count objects, and keeps @made in step. */
-void stock_set(struct prealloc *stock, unsigned long count, size_t size,
+/* Makes @spares hold exactly @count objects, and keeps @made in step. */
+void prealloc_set(struct prealloc *spares, unsigned long count, size_t size,
 	       unsigned long *made);
 
 /* Checks that only the root is empty, and counts the nodes below it. */
@@ -35,7 +35,7 @@ unsigned long map_validate(const struct page_map *map);
 void heap_prealloc(struct model *model);
 void heap_unstock(struct model *model);
 
-/* Checks each invariant that the headers state, and the stock's accounts. */
+/* Checks each invariant that the headers state, and the count of spares. */
 void heap_validate(const struct model *model);
 
 /* Frees the heap's metadata, all of which must turn up. */

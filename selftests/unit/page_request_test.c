@@ -30,7 +30,7 @@ FIXTURE_TEARDOWN(requests)
 	heap_destroy(&self->model);
 }
 
-/* Starts with no stock half of the time, so that each request must resume. */
+/* Starts with nothing preallocated half of the time, so that each request must resume. */
 static int serve(fixture_t *self, struct kspan_request request)
 {
 	int err;
@@ -107,7 +107,7 @@ static void check_clean_reply(const struct kspan_request *request, u64 run)
 	CHECK(request->done == 1 && !(request->flags & KSPAN_F_DIRTY));
 	CHECK_OP(kspan_run_end(run), <=,
 		 round_up(kspan_run_first(run) + request->pages,
-			  KSPAN_BLOCK_PAGES));
+			  HUGE_PAGES));
 }
 
 static void step_get(fixture_t *self)
@@ -116,7 +116,7 @@ static void step_get(fixture_t *self)
 	bool dirty_fits, clean_fits;
 
 	get.flags = random_below(&self->seed, 4) ? 0 : KSPAN_F_DIRTY;
-	get.pages = random_size(&self->seed, 2 * KSPAN_BLOCK_PAGES);
+	get.pages = random_size(&self->seed, 2 * HUGE_PAGES);
 	get.wanted = get.pages - 1 + random_size(&self->seed, MODEL_PAGES);
 	get.count = random_size(&self->seed, KSPAN_BATCH_MAX);
 	dirty_fits = page_cache_fit(&self->model.heap.cache, get.pages, true);
@@ -164,7 +164,7 @@ static void step_unmap(fixture_t *self)
 	unsigned long demand = model->heap.demand;
 	u64 run;
 
-	get.pages = random_size(&self->seed, 2 * KSPAN_BLOCK_PAGES);
+	get.pages = random_size(&self->seed, 2 * HUGE_PAGES);
 	get.wanted = get.pages - 1 + random_size(&self->seed, MODEL_PAGES);
 	if (serve(self, get)) {
 		CHECK_OP(model_longest(model, PAGE_CLEAN), <, get.pages);
