@@ -3,7 +3,8 @@ obj-m := kspan.o
 
 kspan-pagecache	:= map cache age request
 kspan-heap	:= params events account arena mailbox heap shelf
-kspan-reclaim	:= zap rmap drop worker lru active ageing demand shrinker
+kspan-reclaim	:= zap rmap drop worker lru active ageing demand donor \
+		   shrinker
 kspan-shared	:= member spans lru heap ioctl
 kspan-dev	:= registry request doorbell process trim usage proc \
 		   shared_proc device

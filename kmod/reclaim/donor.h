@@ -6,6 +6,7 @@
 #include <linux/workqueue.h>
 
 #include "kmod/heap/heap.h"
+#include "kmod/reclaim/shrinker.h"
 
 /* Huge pages that are broken beyond this many are left to the kernel. */
 #define MAX_BROKEN 64
@@ -63,6 +64,7 @@ struct demand {
  * @active: In the active list, and also under its lock.
  * @pass: In the pass that is running.
  * @rank: That pass sorts by this.
+ * @shrinkable: What @tokens point to.
  * @tokens: In the shrinker's lists.
  * @token_memcg: The serial number of their cgroup.
  * @drop: See drop.h.
@@ -74,6 +76,7 @@ struct donor {
 	struct list_head active;
 	struct list_head pass;
 	unsigned long rank;
+	struct shrinkable shrinkable;
 	struct lru_token *tokens;
 	u64 token_memcg;
 	struct drop_state drop;
@@ -81,6 +84,9 @@ struct donor {
 	struct demand demand;
 	struct heap heap;
 };
+
+/* @donor must be all zero. */
+void donor_init(struct donor *donor);
 
 static inline struct donor *donor_of(struct heap *heap)
 {

@@ -27,7 +27,7 @@ void lru_discard(struct lru_token *tokens)
 }
 
 static bool add_token(struct lru_token **tokens, struct lru_token *token,
-		      struct lru_owner owner)
+		      struct shrinkable *owner)
 {
 	if (!token)
 		return false;
@@ -39,7 +39,7 @@ static bool add_token(struct lru_token **tokens, struct lru_token *token,
 }
 
 /* Returns all or none. The first has the cgroup's lists made, on every node. */
-static struct lru_token *buy_tokens(struct lru_owner owner, gfp_t gfp)
+static struct lru_token *buy_tokens(struct shrinkable *owner, gfp_t gfp)
 {
 	struct lru_token *tokens = NULL;
 	int first, node;
@@ -61,7 +61,7 @@ static struct lru_token *buy_tokens(struct lru_owner owner, gfp_t gfp)
 	return tokens;
 }
 
-struct lru_token *lru_buy(struct lru_owner owner, gfp_t gfp)
+struct lru_token *lru_buy(struct shrinkable *owner, gfp_t gfp)
 {
 	/* A full cgroup needs them most, so they may overdraw it. */
 	return buy_tokens(owner, gfp | __GFP_NOWARN) ?:
@@ -104,7 +104,7 @@ void lru_follow(struct donor *donor, struct mm_struct *mm, gfp_t gfp)
 
 	scope = memcg_scope_enter(mm);
 	serial = memcg_serial(scope.memcg);
-	tokens = lru_buy((struct lru_owner){ .donor = donor }, gfp);
+	tokens = lru_buy(&donor->shrinkable, gfp);
 	memcg_scope_leave(scope);
 
 	spin_lock(&heap->lock);

@@ -11,25 +11,17 @@
 
 #include "kmod/reclaim/donor.h"
 
-struct shared_heap;
-
-/* One of the two is set. */
-struct lru_owner {
-	struct donor *donor;
-	struct shared_heap *shared;
-};
-
 struct lru_token {
 	struct list_head item;
 	struct lru_token *next;
-	struct lru_owner owner;
+	struct shrinkable *owner;
 };
 
 /* The shrinker initialises this; it lasts until lru_exit(). */
 extern struct list_lru heap_lru;
 
 /* Returns a chain of unlisted tokens, charged to the active cgroup; or NULL. */
-struct lru_token *lru_buy(struct lru_owner owner, gfp_t gfp);
+struct lru_token *lru_buy(struct shrinkable *owner, gfp_t gfp);
 void lru_list(struct lru_token *tokens, bool listed);
 void lru_discard(struct lru_token *tokens);
 

@@ -93,12 +93,10 @@ static void run_round(struct work_struct *work)
 	wake_up_all(&worker->wait);
 }
 
-void donor_init(struct donor *donor)
+void worker_init(struct worker *worker)
 {
-	INIT_LIST_HEAD(&donor->active);
-	INIT_DELAYED_WORK(&donor->worker.work, run_round);
-	init_waitqueue_head(&donor->worker.wait);
-	donor->demand.ran_at = jiffies;
+	INIT_DELAYED_WORK(&worker->work, run_round);
+	init_waitqueue_head(&worker->wait);
 }
 
 void worker_kick(struct donor *donor)

@@ -9,8 +9,7 @@
 
 #include "kmod/reclaim/donor.h"
 
-/* @donor must be all zero. */
-void donor_init(struct donor *donor);
+void worker_init(struct worker *worker);
 
 /* Has the locked heap's backlog dropped, if it has any. */
 void worker_kick(struct donor *donor);

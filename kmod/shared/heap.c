@@ -69,15 +69,29 @@ static void relieve_heap(struct work_struct *work)
 	shared_heap_put(heap);
 }
 
-unsigned long shared_heap_dirty_pages(struct shared_heap *heap)
+static struct shared_heap *heap_of(struct shrinkable *self)
 {
-	/* Reclaim must not wait for the heap's lock. */
-	return data_race(page_cache_dirty(&heap->spans.cache)) * CHUNK_PAGES;
+	return container_of(self, struct shared_heap, lru.shrinkable);
 }
 
-unsigned long shared_heap_press(struct shared_heap *heap, unsigned long pages)
+static unsigned long shared_count(struct shrinkable *self)
 {
-	unsigned long dirty = shared_heap_dirty_pages(heap), round;
+	struct shared_spans *spans = &heap_of(self)->spans;
+
+	/* Reclaim must not wait for the heap's lock. */
+	return data_race(page_cache_dirty(&spans->cache)) * CHUNK_PAGES;
+}
+
+static void shared_get(struct shrinkable *self)
+{
+	refcount_inc(&heap_of(self)->refs);
+}
+
+static unsigned long shared_shrink_and_put(struct shrinkable *self,
+					   unsigned long pages)
+{
+	unsigned long dirty = shared_count(self), round;
+	struct shared_heap *heap = heap_of(self);
 	struct shared_relief *relief = &heap->relief;
 	long patience;
 
@@ -85,7 +99,7 @@ unsigned long shared_heap_press(struct shared_heap *heap, unsigned long pages)
 	if (!relief->wanted) {
 		relief->wanted = DIV_ROUND_UP(pages, CHUNK_PAGES);
 		relief->deadline = jiffies + msecs_to_jiffies(PATIENCE_MS);
-		shared_heap_get(heap);
+		refcount_inc(&heap->refs);
 		queue_work(workers, &relief->work);
 	}
 	round = relief->rounds;
@@ -94,8 +108,16 @@ unsigned long shared_heap_press(struct shared_heap *heap, unsigned long pages)
 
 	wait_event_timeout(relief->wait, READ_ONCE(relief->rounds) != round,
 			   max(patience, 0L));
-	return dirty - min(dirty, shared_heap_dirty_pages(heap));
+	dirty -= min(dirty, shared_count(self));
+	shared_heap_put(heap);
+	return dirty;
 }
+
+static const struct shrinkable_ops shrink_ops = {
+	.count = shared_count,
+	.get = shared_get,
+	.shrink_and_put = shared_shrink_and_put,
+};
 
 void shared_heap_put(struct shared_heap *heap)
 {
@@ -163,6 +185,7 @@ static struct shared_heap *create(struct file *file,
 	INIT_WORK(&heap->relief.work, relieve_heap);
 	init_waitqueue_head(&heap->relief.wait);
 	INIT_LIST_HEAD(&heap->lru.payers);
+	heap->lru.shrinkable.ops = &shrink_ops;
 	if (xa_alloc(&heaps_by_id, &heap->id, NULL, XA_LIMIT(1, INT_MAX - 1),
 		     GFP_KERNEL)) {
 		shared_heap_put(heap);
@@ -200,7 +223,7 @@ static struct shared_heap *add_user(struct inode *inode,
 		hash_add(heaps_by_inode, &heap->hash, (unsigned long)inode);
 	}
 	if (!IS_ERR_OR_NULL(heap)) {
-		shared_heap_get(heap);
+		refcount_inc(&heap->refs);
 		WRITE_ONCE(heap->users, heap->users + 1);
 	}
 	spin_unlock(&heaps_lock);
@@ -249,7 +272,7 @@ struct shared_heap *shared_heap_next(unsigned long from)
 	spin_lock(&heaps_lock);
 	heap = xa_find(&heaps_by_id, &from, ULONG_MAX, XA_PRESENT);
 	if (heap)
-		shared_heap_get(heap);
+		refcount_inc(&heap->refs);
 	spin_unlock(&heaps_lock);
 	return heap;
 }

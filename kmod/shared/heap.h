@@ -67,20 +67,9 @@ void shared_heap_detach(struct shared_heap *heap);
 /* Unlocks, and sees to it that dirty chunks will age and can be reclaimed. */
 void shared_heap_unlock(struct shared_heap *heap);
 
-/* An estimate. */
-unsigned long shared_heap_dirty_pages(struct shared_heap *heap);
-
-/* Has about @pages punched out, waits a while, and returns how many were. */
-unsigned long shared_heap_press(struct shared_heap *heap, unsigned long pages);
-
 /* The first heap whose id is at least @from, counted; or NULL. */
 struct shared_heap *shared_heap_next(unsigned long from);
 void shared_heap_put(struct shared_heap *heap);
-
-static inline void shared_heap_get(struct shared_heap *heap)
-{
-	refcount_inc(&heap->refs);
-}
 
 int shared_heaps_init(void);
 void shared_heaps_exit(void);

@@ -128,7 +128,7 @@ static int serve(struct shared_heap *heap, struct kspan_shared_request *request,
 		return -EINTR;
 
 	request->done = 0;
-	shared_lru_follow(&heap->lru, heap, shared_spans_gfp(spans));
+	shared_lru_follow(&heap->lru, shared_spans_gfp(spans));
 	err = dispatch(spans, request, runs);
 	if (err == -ENOMEM && page_cache_dirty(&spans->cache)) {
 		shared_spans_trim(spans, true);

@@ -28,11 +28,10 @@ static bool supersedes(struct mem_cgroup *new, struct mem_cgroup *old)
 }
 
 /* Takes over the reference to @memcg, if it succeeds. */
-static bool add_payer(struct shared_lru *lru, struct shared_heap *heap,
-		      struct mem_cgroup *memcg, gfp_t gfp)
+static bool add_payer(struct shared_lru *lru, struct mem_cgroup *memcg,
+		      gfp_t gfp)
 {
-	struct lru_token *tokens = lru_buy((struct lru_owner){ .shared = heap },
-					   gfp);
+	struct lru_token *tokens = lru_buy(&lru->shrinkable, gfp);
 	struct payer *payer, *old, *next;
 
 	/* Like the tokens, this may overdraw a full cgroup. */
@@ -64,13 +63,11 @@ static bool has_payer(struct shared_lru *lru, struct mem_cgroup *memcg)
 	return false;
 }
 
-void shared_lru_follow(struct shared_lru *lru, struct shared_heap *heap,
-		       gfp_t gfp)
+void shared_lru_follow(struct shared_lru *lru, gfp_t gfp)
 {
 	struct memcg_scope scope = memcg_scope_enter(current->mm);
 
-	if (!has_payer(lru, scope.memcg) &&
-	    add_payer(lru, heap, scope.memcg, gfp))
+	if (!has_payer(lru, scope.memcg) && add_payer(lru, scope.memcg, gfp))
 		scope.memcg = NULL;
 	memcg_scope_leave(scope);
 }

@@ -9,16 +9,16 @@
 
 #include <linux/types.h>
 
-struct shared_heap;
+#include "kmod/reclaim/shrinker.h"
 
 struct shared_lru {
+	struct shrinkable shrinkable;
 	struct list_head payers;
 	bool listed;
 };
 
 /* Buys tokens in the caller's cgroup. Failing that, its next request will. */
-void shared_lru_follow(struct shared_lru *lru, struct shared_heap *heap,
-		       gfp_t gfp);
+void shared_lru_follow(struct shared_lru *lru, gfp_t gfp);
 
 void shared_lru_list(struct shared_lru *lru, bool listed);
 void shared_lru_destroy(struct shared_lru *lru);
