@@ -142,10 +142,14 @@ static int serve(struct heap *heap, struct kspan_request *request, u64 *runs,
 		 int refusal)
 {
 	for (bool first_try = true;; first_try = false) {
-		int err = heap_lock_for_change(heap);
+		int err;
 
-		if (err)
+		heap_lock(heap);
+		err = heap_await_change(heap);
+		if (err) {
+			spin_unlock(&heap->lock);
 			return err;
+		}
 		err = refusal ?: serve_locked(heap, request, runs);
 		page_heap_report(&heap->pages, request);
 		request->traits = heap_is_aided(heap) ? KSPAN_TRAIT_ZAP : 0;

@@ -192,40 +192,39 @@ static int wait_for_fork(struct heap *heap)
 	return 0;
 }
 
-int heap_lock_for_change(struct heap *heap)
+int heap_await_change(struct heap *heap)
+	__must_hold(&heap->lock)
 {
 	int err = 0;
 
-	while (!err) {
-		bool dead;
-
-		heap_lock(heap);
-		dead = heap->dead;
-		if (likely(!dead && !heap->forking))
-			break;
+	while (unlikely(heap->forking) && !heap->dead && !err) {
 		spin_unlock(&heap->lock);
-		err = dead ? -ENODEV : wait_for_fork(heap);
+		err = wait_for_fork(heap);
+		heap_lock(heap);
 	}
-	return err;
+	return heap->dead ? -ENODEV : err;
 }
 
-bool heap_lock_ready(struct heap *heap)
+bool __heap_lock_ready(struct heap *heap)
 {
-	int err = 0;
+	int err;
 
-	while (!err) {
+	do {
 		struct memcg_scope scope;
 
 		heap_lock(heap);
-		if (!heap->dead && page_cache_is_ready(&heap->pages.cache))
-			break;
+		if (!heap->dead && page_cache_is_ready(&heap->pages.cache)) {
+			/* For sparse, heap_lock_ready() takes it. */
+			__release(&heap->lock);
+			return true;
+		}
 		spin_unlock(&heap->lock);
 
 		scope = memcg_scope_enter(heap->mm);
 		err = restock(heap, GFP_NOWAIT, RECLAIM_HEADROOM);
 		memcg_scope_leave(scope);
-	}
-	return !err;
+	} while (!err);
+	return false;
 }
 
 /* Bytes in memory or swap. Only a limit is worth a look at every CPU. */

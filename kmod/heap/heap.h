@@ -36,7 +36,7 @@
  * @lock: Guards all that follows.
  * @dropping: The worker is dropping free pages, with @lock released.
  * @dead: Emptied for good.
- * @forking: See heap_lock_for_change().
+ * @forking: A fork has copied the heap, and may not have ended.
  * @waiters: Tasks that wait for a drop to end.
  * @obstacle: A free address that only the owner may drop, or zero.
  * @mailbox: That of its doorbell, or NULL.
@@ -144,26 +144,27 @@ void heap_kill(struct heap *heap);
 void heap_put(struct heap *heap);
 
 /* Takes the lock once no drop is under way. */
-void heap_lock(struct heap *heap);
+void heap_lock(struct heap *heap) __acquires(&heap->lock);
 
 /*
- * The same for a request, whose caller is without the mmap lock. Fails with
- * -ENODEV if the heap is dead, or -EINTR.
+ * The same for reclaim, with spares for one put or one eviction. Never waits
+ * for memory, and fails, unlocked, if there is none or the heap is dead.
  */
-int heap_lock_for_change(struct heap *heap);
+bool __heap_lock_ready(struct heap *heap);
+#define heap_lock_ready(heap) __cond_lock(&(heap)->lock, __heap_lock_ready(heap))
 
 /*
- * The same for reclaim, with stock for one put or one eviction. Never waits for
- * memory, and fails if there is none or the heap is dead.
+ * For a request, which must not hold the mmap lock: waits, with the heap
+ * unlocked, for a fork to end. Fails with -ENODEV if it is dead, or -EINTR.
  */
-bool heap_lock_ready(struct heap *heap);
+int heap_await_change(struct heap *heap) __must_hold(&heap->lock);
 
-/* Brings the charges up to date, frees surplus stock, and unlocks. */
-void heap_unlock(struct heap *heap);
+/* Brings the charges up to date, frees surplus spares, and unlocks. */
+void heap_unlock(struct heap *heap) __releases(&heap->lock);
 
 /* For the worker. Between these the heap is unlocked, yet stays as it is. */
-void heap_begin_drop(struct heap *heap);
-void heap_end_drop(struct heap *heap);
+void heap_begin_drop(struct heap *heap) __releases(&heap->lock);
+void heap_end_drop(struct heap *heap) __acquires(&heap->lock);
 
 /* With the heap unlocked: lets in those who waited for the last drop. */
 void heap_yield(struct heap *heap);

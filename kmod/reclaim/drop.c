@@ -15,6 +15,7 @@
 #define MAX_STEP_PAGES	(64 * STEP_PAGES)
 
 static enum zap_result zap_run(struct heap *heap, u64 run, bool protect)
+	__must_hold(&heap->lock)
 {
 	enum zap_result result;
 
