@@ -68,16 +68,6 @@ struct heap {
 	struct page_heap pages;
 };
 
-static inline unsigned long pages_to_bytes(unsigned long pages)
-{
-	return pages << KSPAN_PAGE_SHIFT;
-}
-
-static inline unsigned long bytes_to_pages(unsigned long bytes)
-{
-	return bytes >> KSPAN_PAGE_SHIFT;
-}
-
 /* The address of a run, and that just past it. */
 static inline unsigned long run_start(u64 run)
 {
@@ -92,15 +82,15 @@ static inline unsigned long run_limit(u64 run)
 /* The owner's anonymous memory in our pages: the bound on all its claims. */
 static inline unsigned long heap_resident(const struct heap *heap)
 {
-	return bytes_to_pages(mm_counter_exact(heap->mm, MM_ANONPAGES) *
-			      PAGE_SIZE);
+	return bytes_to_pages_down(mm_counter_exact(heap->mm, MM_ANONPAGES) *
+				   PAGE_SIZE);
 }
 
 /* No less than that, and without a look at every CPU. */
 static inline unsigned long heap_resident_at_most(const struct heap *heap)
 {
-	return bytes_to_pages(mm_counter_at_most(heap->mm, MM_ANONPAGES) *
-			      PAGE_SIZE);
+	return bytes_to_pages_down(mm_counter_at_most(heap->mm, MM_ANONPAGES) *
+				   PAGE_SIZE);
 }
 
 static inline unsigned long heap_held(const struct heap *heap)

@@ -32,4 +32,20 @@ static inline u64 coarse_clock_ms(void)
 #define HUGE_PAGES	KSPAN_BLOCK_PAGES
 #define HUGE_SIZE	(HUGE_PAGES * KSPAN_PAGE_SIZE)
 
+static inline unsigned long pages_to_bytes(unsigned long pages)
+{
+	return pages << KSPAN_PAGE_SHIFT;
+}
+
+/* As many as it takes to hold @bytes. */
+static inline unsigned long bytes_to_pages(unsigned long bytes)
+{
+	return DIV_ROUND_UP(bytes, KSPAN_PAGE_SIZE);
+}
+
+static inline unsigned long bytes_to_pages_down(unsigned long bytes)
+{
+	return bytes >> KSPAN_PAGE_SHIFT;
+}
+
 #endif /* KSPAN_PAGECACHE_ENV_H */

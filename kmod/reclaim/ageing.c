@@ -109,7 +109,8 @@ static void tick_heap(struct donor *donor, bool ageing)
  */
 static void keep_budget(struct list_head *pass, unsigned long heaps)
 {
-	unsigned long left = bytes_to_pages(READ_ONCE(kspan_params.budget));
+	unsigned long budget = READ_ONCE(kspan_params.budget);
+	unsigned long left = bytes_to_pages_down(budget);
 	struct donor *donor;
 
 	pass_sort(pass);

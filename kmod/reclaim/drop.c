@@ -164,8 +164,8 @@ static bool zap_at_cursor(struct donor *donor)
 	struct free_span *span;
 
 	heap_lock(heap);
-	span = heap->dead ? NULL : page_cache_next(&heap->pages.cache,
-						   bytes_to_pages(*cursor));
+	span = heap->dead ? NULL :
+	       page_cache_next(&heap->pages.cache, bytes_to_pages_down(*cursor));
 	if (!span || span->state == KSPAN_CLEAN) {
 		*cursor = span ? pages_to_bytes(span->end) : 0;
 	} else {

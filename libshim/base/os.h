@@ -12,7 +12,6 @@
 #include <sys/syscall.h>
 
 #include "kmod/pagecache/env.h"
-#include "uapi/kspan_uapi.h"
 
 #define KiB	(1UL << 10)
 #define MiB	(1UL << 20)
@@ -36,16 +35,6 @@ static inline unsigned long page_of(const void *addr)
 static inline char *page_address(unsigned long page)
 {
 	return (char *)(page << KSPAN_PAGE_SHIFT);
-}
-
-static inline size_t pages_to_bytes(unsigned long pages)
-{
-	return pages << KSPAN_PAGE_SHIFT;
-}
-
-static inline unsigned long bytes_to_pages(size_t bytes)
-{
-	return DIV_ROUND_UP(bytes, KSPAN_PAGE_SIZE);
 }
 
 /* Returns the call's result, or a negative errno. */
