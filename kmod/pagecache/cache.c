@@ -84,15 +84,8 @@ bool page_cache_any_free(const struct page_cache *cache, unsigned long first,
 static struct free_span *first_from(const struct span_buckets *set,
 				    unsigned long bucket)
 {
-	for (; bucket < NR_BUCKETS;
-	     bucket = round_up(bucket + 1, BITS_PER_LONG)) {
-		unsigned long ahead = set->occupied[bucket / BITS_PER_LONG] >>
-				      (bucket % BITS_PER_LONG);
-
-		if (ahead)
-			return span_of(set->heads[bucket + __ffs(ahead)].first);
-	}
-	return NULL;
+	bucket = find_next_bit(set->occupied, NR_BUCKETS, bucket);
+	return bucket < NR_BUCKETS ? span_of(set->heads[bucket].first) : NULL;
 }
 
 struct free_span *page_cache_fit(const struct page_cache *cache,

@@ -62,6 +62,20 @@ static inline unsigned long __fls(unsigned long word)
 	return BITS_PER_LONG - 1 - __builtin_clzl(word);
 }
 
+/* The first set bit from @from on, or @bits. Others may change @map meanwhile. */
+static inline unsigned long find_next_bit(const unsigned long *map,
+					  unsigned long bits, unsigned long from)
+{
+	for (; from < bits; from = round_up(from + 1, BITS_PER_LONG)) {
+		unsigned long ahead = READ_ONCE(map[from / BITS_PER_LONG]) >>
+				      from % BITS_PER_LONG;
+
+		if (ahead)
+			return min(from + __ffs(ahead), bits);
+	}
+	return bits;
+}
+
 /* Always served by the vDSO, so no seccomp filter sees it. */
 static inline u64 coarse_clock_ms(void)
 {

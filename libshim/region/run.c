@@ -7,13 +7,12 @@
  *	buddy	a free run is a power of two, aligned to its length in the
  *		address space, and its other half is not wholly free
  */
-#include "libshim/base/bit_scan.h"
 #include "libshim/region/run.h"
 
 /* The head of the first bin from @bin on that has one. */
 static uint32_t first_run_from(struct region_piece *piece, unsigned int bin)
 {
-	bin = next_set_bit(piece->has_run, REGION_NR_BINS, bin);
+	bin = find_next_bit(piece->has_run, REGION_NR_BINS, bin);
 	return bin < REGION_NR_BINS ? piece->bins[bin] : NO_PAGE;
 }
 

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: MIT
-#include "libshim/base/bit_scan.h"
 #include "libshim/shared/span.h"
 
 u32 shared_slot_search(struct kspan_shared *heap, const void *block,
@@ -252,7 +251,7 @@ struct shared_entry *shared_span_take_offer(struct kspan_shared *heap,
 	unsigned long *map = vacancy_map(heap, shape, lane), group = 0;
 	struct shared_entry *span = NULL;
 
-	while (!span && (group = next_set_bit(map, groups, group)) < groups)
+	while (!span && (group = find_next_bit(map, groups, group)) < groups)
 		span = take_from_group(heap, shape, lane, group++);
 	return span;
 }
