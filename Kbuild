@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 obj-m := kspan.o
 
-kspan-pagecache	:= map cache age request
+kspan-pagecache	:= map cache age request size
 kspan-heap	:= params events account arena mailbox heap shelf
 kspan-reclaim	:= zap rmap drop worker lru active ageing demand donor \
 		   shrinker

@@ -1,14 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
-#include <linux/ctype.h>
 #include <linux/mm.h>
 #include <linux/moduleparam.h>
-#include <linux/overflow.h>
-#include <linux/string.h>
 
 #include "kmod/heap/params.h"
 #include "kmod/pagecache/age.h"
+#include "kmod/pagecache/size.h"
 
 /* Until params_init() knows how much memory there is. */
 #define UNSET ULONG_MAX
@@ -21,47 +19,13 @@ struct kspan_params kspan_params __read_mostly = {
 	.user_kmem_limit = UNSET,
 };
 
-/* memparse() takes neither "512 MiB" nor notice of overflow. */
-static int parse_size(const char *text, unsigned long *size)
-{
-	static const char units[] = "kmgt";
-	unsigned long number = 0;
-	unsigned int shift = 0;
-	const char *unit;
-
-	text = skip_spaces(text);
-	if (!isdigit(*text))
-		return -EINVAL;
-	for (; isdigit(*text); text++) {
-		number = size_add(size_mul(number, 10), *text - '0');
-		if (number > LONG_MAX)
-			return -ERANGE;
-	}
-
-	text = skip_spaces(text);
-	unit = *text ? strchr(units, tolower(*text)) : NULL;
-	if (unit) {
-		shift = 10 * (unit - units + 1);
-		text += strncasecmp(text + 1, "ib", 2) ? 1 : 2;
-	}
-	if (tolower(*text) == 'b')
-		text++;
-	if (*skip_spaces(text))
-		return -EINVAL;
-	if (number > LONG_MAX >> shift)
-		return -ERANGE;
-
-	*size = number << shift;
-	return 0;
-}
-
 static int set_size(const char *text, const struct kernel_param *param)
 {
 	unsigned long size;
-	int err = parse_size(text, &size);
+	int err = size_from_text(text, LONG_MAX, &size);
 
 	if (err)
-		pr_info("%s must be a whole size below 8 EiB, such as 512M\n",
+		pr_info("%s must be a size below 8 EiB, such as 512M or 1.5G\n",
 			param->name);
 	else
 		WRITE_ONCE(*(unsigned long *)param->arg, size);

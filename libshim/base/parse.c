@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* No <ctype.h> or strtod(): malloc can run before the locale is set up. */
+/* No <ctype.h>: malloc can run before the locale is set up. */
 #include <signal.h>
 #include <stdint.h>
 #include <string.h>
 
+#include "kmod/pagecache/size.h"
 #include "libshim/base/parse.h"
 
 #define BLANKS " \t\r\n"
@@ -27,11 +28,6 @@ size_t parse_trim(const char **text)
 static int lower_case(int c)
 {
 	return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
-}
-
-static bool is_digit(int c)
-{
-	return c >= '0' && c <= '9';
 }
 
 bool parse_word(const char *text, const char *word)
@@ -77,49 +73,7 @@ bool parse_signal(const char *text, int *number)
 	return false;
 }
 
-/* Returns the bytes in the unit that @text names, or zero. */
-static size_t parse_unit(const char *text)
-{
-	static const char prefixes[] = "kmgt";
-	const char *prefix;
-
-	if (!*text || parse_word(text, "b"))
-		return 1;
-
-	prefix = strchr(prefixes, lower_case(*text++));
-	if (!prefix || !(parse_word(text, "") || parse_word(text, "b") ||
-			 parse_word(text, "ib")))
-		return 0;
-	return 1UL << (10 * (prefix - prefixes + 1));
-}
-
 bool parse_size(const char *text, size_t *bytes)
 {
-	unsigned __int128 value = 0, divisor = 1;
-	const char *point = NULL;
-	int digits = 0;
-	size_t unit;
-
-	for (text = skip_blanks(text); digits <= 20; text++) {
-		if (*text == '.' && !point) {
-			point = text;
-			continue;
-		}
-		if (!is_digit(*text))
-			break;
-		value = value * 10 + (*text - '0');
-		divisor *= point ? 10 : 1;
-		digits++;
-	}
-
-	/* There is no fraction of a byte: "1.000" may well mean a thousand. */
-	unit = parse_unit(skip_blanks(text));
-	if (!digits || !unit || (point && unit == 1))
-		return false;
-
-	value = value * unit / divisor;
-	if (value > SIZE_MAX)
-		return false;
-	*bytes = value;
-	return true;
+	return !size_from_text(text, SIZE_MAX, bytes);
 }

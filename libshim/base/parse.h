@@ -18,7 +18,7 @@ bool parse_switch(const char *text, bool *on);
 /* A signal that programs leave to their users, with or without "SIG". */
 bool parse_signal(const char *text, int *number);
 
-/* "4096", "512M", "512 MiB", "1.5gb": K, M, G and T are powers of 1024. */
+/* Any size that size_from_text() takes. */
 bool parse_size(const char *text, size_t *bytes);
 
 #endif /* LIBSHIM_BASE_PARSE_H */

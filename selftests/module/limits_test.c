@@ -146,7 +146,7 @@ TEST_F(limits, sizes_are_read_as_people_write_them)
 {
 	static const char *const forms[] = {
 		"512M", "512m", "512 MiB", "512mb", " 512 M\n", "524288K",
-		"536870912", "536870912 B",
+		"536870912", "536870912 B", "0.5G", ".5 GiB",
 	};
 
 	for (size_t i = 0; i < LENGTH(forms); i++) {
@@ -154,12 +154,14 @@ TEST_F(limits, sizes_are_read_as_people_write_them)
 		set_parameter("budget", forms[i]);
 		EXPECT_EQ(512 * MiB, file_number(PARAMETER("budget")));
 	}
+	set_parameter("budget", "1.5G");
+	EXPECT_EQ(1536 * MiB, file_number(PARAMETER("budget")));
 }
 
 TEST_F(limits, bad_sizes_change_nothing)
 {
 	static const char *const forms[] = {
-		"\n", "M", "-1", "1.5G", "512X", "512Mi", "1 2", "9000000T",
+		"\n", "M", "-1", "1.5", "512X", "512Mi", "1 2", "9000000T",
 		"99999999999999999999",
 	};
 

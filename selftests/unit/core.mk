@@ -4,4 +4,5 @@
 $(patsubst %.c,$(OUTPUT)/%,$(wildcard unit/page_*_test.c)): unit/page_model.c \
 	$(wildcard $(TOP)/kmod/pagecache/*.c)
 $(OUTPUT)/unit/size_class_test: $(TOP)/libshim/base/size_class.c
-$(OUTPUT)/unit/parse_test: $(TOP)/libshim/base/parse.c
+$(OUTPUT)/unit/parse_test: $(TOP)/libshim/base/parse.c \
+	$(TOP)/kmod/pagecache/size.c

@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: MIT
 
 NCURSES_LIBS	?= -lncursesw
-COMMAND_SOURCES	:= $(wildcard tools/kspan/*.c) libshim/base/parse.c
+COMMAND_SOURCES	:= $(wildcard tools/kspan/*.c) libshim/base/parse.c \
+	kmod/pagecache/size.c
 COMMAND_OBJECTS	:= $(COMMAND_SOURCES:%.c=$(BUILD)/obj/command/%.o)
 COMMAND_CFLAGS	:= -std=gnu11 -D_GNU_SOURCE -I. -Ilibshim/include \
 	-Wall -Wextra -Wno-unused-parameter -Wmissing-prototypes -Wshadow
