@@ -131,7 +131,7 @@ TEST_F(age, the_oldest_span_goes_first)
 	EXPECT_EQ(PAGE_CLEAN, self->model.kinds[2 * HUGE_PAGES]);
 }
 
-TEST_F(age, whole_blocks_go_first_when_memory_is_wanted)
+TEST_F(age, whole_huge_pages_go_first_when_memory_is_wanted)
 {
 	put_dirty(self, 0, HUGE_PAGES / 2);
 	put_dirty(self, 2 * HUGE_PAGES - 8, HUGE_PAGES + 16);
@@ -141,7 +141,7 @@ TEST_F(age, whole_blocks_go_first_when_memory_is_wanted)
 				     PAGE_CLEAN));
 }
 
-TEST_F(age, a_dense_block_is_spared_until_there_is_pressure)
+TEST_F(age, a_dense_huge_page_is_spared_until_there_is_pressure)
 {
 	put_dirty(self, 16, 16);
 	EXPECT_EQ(0, grow_old(self));
@@ -150,7 +150,7 @@ TEST_F(age, a_dense_block_is_spared_until_there_is_pressure)
 	EXPECT_EQ(16, drop(self, ~0UL, DROP_PRESSURE));
 }
 
-TEST_F(age, a_block_that_turns_sparse_spares_nothing)
+TEST_F(age, a_huge_page_that_turns_sparse_spares_nothing)
 {
 	unsigned long dropped;
 
@@ -193,7 +193,7 @@ TEST_F(age, the_most_urgent_cause_stands)
 	EXPECT_EQ(HUGE_PAGES, self->age->due);
 }
 
-TEST_F(age, pages_wanted_back_at_once_are_earned_until_cold)
+TEST_F(age, pages_wanted_back_at_once_are_working_set_until_cold)
 {
 	put_dirty(self, 0, HUGE_PAGES);
 	ASSERT_EQ(HUGE_PAGES, page_age_surplus(self->age, self->cache));

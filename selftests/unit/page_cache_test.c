@@ -38,7 +38,7 @@ static void carve_at_random(struct model *model, uint64_t *seed)
 	first = max(span->first, kspan_run_first(run));
 	end = min(span->end, first + kspan_run_pages(run));
 	if (first == span->first)
-		heap_unstock(model);
+		heap_drain(model);
 	else
 		heap_prealloc(model);
 	page_cache_carve(cache, span, first, end);
@@ -126,7 +126,7 @@ TEST(a_span_costs_the_same_at_any_length)
 		heap_prealloc(&model);
 		page_cache_put(&model.heap.cache, pages / 2, pages,
 			       KSPAN_DIRTY);
-		heap_unstock(&model);
+		heap_drain(&model);
 		heap_validate(&model);
 		check_search(&model.heap.cache, pages, true);
 		check_search(&model.heap.cache, pages + 1, true);

@@ -11,7 +11,7 @@ void prealloc_set(struct prealloc *spares, unsigned long count, size_t size,
 		prealloc_push(spares, memset(malloc(size), 0xa5, size));
 }
 
-static void set_stocks(struct model *model, unsigned long spans,
+static void set_spares(struct model *model, unsigned long spans,
 		       unsigned long nodes)
 {
 	struct page_cache *cache = &model->heap.cache;
@@ -24,12 +24,12 @@ static void set_stocks(struct model *model, unsigned long spans,
 
 void heap_prealloc(struct model *model)
 {
-	set_stocks(model, PREALLOC_SPANS, PREALLOC_NODES);
+	set_spares(model, PREALLOC_SPANS, PREALLOC_NODES);
 }
 
-void heap_unstock(struct model *model)
+void heap_drain(struct model *model)
 {
-	set_stocks(model, 0, 0);
+	set_spares(model, 0, 0);
 }
 
 static unsigned long nodes_below(const struct page_map_node *node, int level)
@@ -157,10 +157,10 @@ void heap_destroy(struct model *model)
 	struct page_cache *cache = &model->heap.cache;
 	struct free_span *span;
 
-	heap_unstock(model);
+	heap_drain(model);
 	while ((span = page_cache_next(cache, 0)))
 		page_cache_carve(cache, span, span->first, span->end);
-	heap_unstock(model);
+	heap_drain(model);
 	CHECK(!model->spans_made && !model->nodes_made);
 }
 

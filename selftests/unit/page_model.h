@@ -31,9 +31,9 @@ void prealloc_set(struct prealloc *spares, unsigned long count, size_t size,
 /* Checks that only the root is empty, and counts the nodes below it. */
 unsigned long map_validate(const struct page_map *map);
 
-/* Stocks no more than is promised to suffice, so that using more crashes. */
+/* Gives no more spares than are said to suffice, so that using more crashes. */
 void heap_prealloc(struct model *model);
-void heap_unstock(struct model *model);
+void heap_drain(struct model *model);
 
 /* Checks each invariant that the headers state, and the count of spares. */
 void heap_validate(const struct model *model);

@@ -38,7 +38,7 @@ static int serve(fixture_t *self, struct kspan_request request)
 	self->request = request;
 	CHECK(!page_heap_check(&request, self->runs));
 	if (random_below(&self->seed, 2))
-		heap_unstock(&self->model);
+		heap_drain(&self->model);
 	while ((err = page_heap_serve(&self->model.heap, &self->request,
 					 self->runs)) == -EAGAIN) {
 		CHECK(!page_cache_is_ready(&self->model.heap.cache));
