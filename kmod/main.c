@@ -4,7 +4,6 @@
 #include "kmod/dev/device.h"
 #include "kmod/dev/proc.h"
 #include "kmod/dev/registry.h"
-#include "kmod/dev/shared_proc.h"
 #include "kmod/heap/params.h"
 #include "kmod/reclaim/active.h"
 #include "kmod/reclaim/ageing.h"
@@ -31,7 +30,6 @@ static const struct {
 	{ heap_shrinker_init, heap_shrinker_exit },
 	{ NULL, registry_stop },
 	{ kspan_proc_init, kspan_proc_exit },
-	{ shared_proc_init, shared_proc_exit },
 	{ kspan_device_init, kspan_device_exit },
 };
 

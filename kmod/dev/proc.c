@@ -2,11 +2,9 @@
 #include <linux/capability.h>
 #include <linux/cred.h>
 #include <linux/proc_fs.h>
-#include <linux/seq_file.h>
 #include <linux/string_helpers.h>
 #include <linux/xarray.h>
 
-#include "kmod/compat.h"
 #include "kmod/dev/proc.h"
 #include "kmod/dev/process.h"
 #include "kmod/dev/registry.h"
@@ -42,9 +40,13 @@ static const char *const event_names[NR_EVENTS] = {
 	[EVENT_PASS] = "passes",
 };
 
-/* The state of one open file. */
-struct reader {
+struct opener {
 	bool sees_all;
+	long state[];
+};
+
+/* The state of each file but "shared". */
+struct reader {
 	struct process process;
 	struct stats_copy copy;
 };
@@ -54,17 +56,26 @@ struct totals {
 	u64 bytes[NR_USAGE_FIELDS];
 };
 
-bool proc_opener_sees_all(void)
+static struct opener *opener_of(struct seq_file *m)
 {
-	return uid_eq(current_euid(), GLOBAL_ROOT_UID) ||
-	       has_capability_noaudit(current, CAP_SYS_PTRACE);
+	return container_of(m->private, struct opener, state);
 }
 
-bool proc_opener_owns(struct seq_file *m, kuid_t uid, kuid_t euid)
+/* Both must match: a set-user-ID program is not its caller's, nor its owner's. */
+bool proc_may_see(struct seq_file *m, kuid_t uid, kuid_t euid)
 {
 	kuid_t opener = m->file->f_cred->euid;
 
-	return uid_eq(opener, uid) && uid_eq(opener, euid);
+	return opener_of(m)->sees_all ||
+	       (uid_eq(opener, uid) && uid_eq(opener, euid));
+}
+
+void *proc_next_row(struct seq_file *m, void *row, loff_t *position)
+{
+	m->op->stop(m, row);
+	cond_resched();
+	++*position;
+	return m->op->start(m, position);
 }
 
 void proc_end_row(struct seq_file *m, const char *name)
@@ -108,8 +119,7 @@ static bool next_visible(struct seq_file *m, pid_t from)
 	struct process *process = &reader->process;
 
 	for (; process_next(process, ns, from); from = process->number + 1) {
-		if (reader->sees_all ||
-		    proc_opener_owns(m, process->uid, process->euid))
+		if (proc_may_see(m, process->uid, process->euid))
 			return true;
 		process_put(process);
 		cond_resched();
@@ -218,7 +228,7 @@ static int show_classes(struct seq_file *m, void *row)
 	}
 
 	/* Such detail can betray a secret, so it is as guarded as smaps. */
-	if (!reader->sees_all &&
+	if (!opener_of(m)->sees_all &&
 	    get_dumpable(process->heap->mm) != SUID_DUMP_USER)
 		return 0;
 	if (!usage_read(process->heap, &reader->copy, &usage))
@@ -255,53 +265,44 @@ static void stop_rows(struct seq_file *m, void *row)
 		process_put(row);
 }
 
-static void *next_row(struct seq_file *m, void *row, loff_t *position)
-{
-	stop_rows(m, row);
-	cond_resched();
-	++*position;
-	return start_rows(m, position);
-}
-
 /* A file of one record. */
 static void *start_once(struct seq_file *m, loff_t *position)
 {
 	return *position ? NULL : SEQ_START_TOKEN;
 }
 
-static void *next_once(struct seq_file *m, void *row, loff_t *position)
-{
-	++*position;
-	return NULL;
-}
+#define READER_FILE(name, start, show) \
+	(&(const struct proc_file){ name, sizeof(struct reader), \
+				    { start, stop_rows, proc_next_row, show } })
 
-static const struct {
-	const char *name;
-	const struct seq_operations ops;
-} files[] = {
-	{ "stats", { start_once, stop_rows, next_once, show_stats } },
-	{ "users", { start_once, stop_rows, next_once, show_users } },
-	{ "procs", { start_rows, stop_rows, next_row, show_process } },
-	{ "classes", { start_rows, stop_rows, next_row, show_classes } },
+static const struct proc_file *const files[] = {
+	READER_FILE("stats", start_once, show_stats),
+	READER_FILE("users", start_once, show_users),
+	READER_FILE("procs", start_rows, show_process),
+	READER_FILE("classes", start_rows, show_classes),
+	&shared_proc_file,
 };
 
 static int open_file(struct inode *inode, struct file *file)
 {
-	struct reader *reader = kvmalloc(sizeof(*reader), GFP_KERNEL_ACCOUNT);
-	int err = reader ? seq_open(file, pde_data(inode)) : -ENOMEM;
+	const struct proc_file *kind = pde_data(inode);
+	struct opener *opener = kvzalloc(sizeof(*opener) + kind->state_size,
+					 GFP_KERNEL_ACCOUNT);
+	int err = opener ? seq_open(file, &kind->ops) : -ENOMEM;
 
 	if (err) {
-		kvfree(reader);
+		kvfree(opener);
 		return err;
 	}
-	reader->sees_all = proc_opener_sees_all();
-	((struct seq_file *)file->private_data)->private = reader;
+	opener->sees_all = uid_eq(current_euid(), GLOBAL_ROOT_UID) ||
+			   has_capability_noaudit(current, CAP_SYS_PTRACE);
+	((struct seq_file *)file->private_data)->private = opener->state;
 	return 0;
 }
 
 static int release_file(struct inode *inode, struct file *file)
 {
-	kvfree(((struct seq_file *)file->private_data)->private);
+	kvfree(opener_of(file->private_data));
 	return seq_release(inode, file);
 }
 
@@ -325,8 +326,8 @@ int kspan_proc_init(void)
 		return -ENOMEM;
 
 	for (int i = 0; i < ARRAY_SIZE(files); i++) {
-		if (!proc_create_data(files[i].name, 0444, directory, &file_ops,
-				      (void *)&files[i].ops)) {
+		if (!proc_create_data(files[i]->name, 0444, directory, &file_ops,
+				      (void *)files[i])) {
 			kspan_proc_exit();
 			return -ENOMEM;
 		}

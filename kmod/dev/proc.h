@@ -5,14 +5,20 @@
 
 #include <linux/seq_file.h>
 
-/* Whether the current task, as it opens a file, may see every user's rows. */
-bool proc_opener_sees_all(void);
+/* Each opener gets @state_size zeroed bytes, as the seq_file's private data. */
+struct proc_file {
+	const char *name;
+	size_t state_size;
+	struct seq_operations ops;
+};
 
-/*
- * Whether a process with these users belongs to the opener of @m. Both must
- * match: a set-user-ID program is neither its caller's nor its owner's.
- */
-bool proc_opener_owns(struct seq_file *m, kuid_t uid, kuid_t euid);
+extern const struct proc_file shared_proc_file;
+
+/* Whether the opener of @m may see the rows of a process with these users. */
+bool proc_may_see(struct seq_file *m, kuid_t uid, kuid_t euid);
+
+/* A next() for files whose start() finds the first row from a position on. */
+void *proc_next_row(struct seq_file *m, void *row, loff_t *position);
 
 /* Ends a row with text that a user chose. */
 void proc_end_row(struct seq_file *m, const char *name);

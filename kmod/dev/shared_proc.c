@@ -7,13 +7,9 @@
 #include <linux/limits.h>
 #include <linux/proc_fs.h>
 #include <linux/sched/signal.h>
-#include <linux/seq_file.h>
 
 #include "kmod/dev/proc.h"
-#include "kmod/dev/shared_proc.h"
 #include "kmod/shared/heap.h"
-
-#define ENTRY_NAME KBUILD_MODNAME "/shared"
 
 struct member_row {
 	u32 number;
@@ -25,19 +21,10 @@ struct member_row {
 
 /* The state of one open file. */
 struct shared_reader {
-	bool sees_all;
 	struct shared_heap *heap;	/* counted between start and stop */
 	struct member_row member;	/* its number is zero in a heap's row */
 	char path[PATH_MAX];
 };
-
-static bool may_see(struct seq_file *m, struct task_struct *task)
-{
-	struct shared_reader *reader = m->private;
-
-	return reader->sees_all ||
-	       proc_opener_owns(m, task_uid(task), task_euid(task));
-}
 
 static bool next_member(struct seq_file *m, struct shared_heap *heap,
 			unsigned long from, struct member_row *row)
@@ -53,7 +40,7 @@ static bool next_member(struct seq_file *m, struct shared_heap *heap,
 	*row = (struct member_row){ .number = info.number, .held = info.held };
 	rcu_read_lock();
 	task = pid_task(info.pid, PIDTYPE_TGID);
-	if (task && may_see(m, task)) {
+	if (task && proc_may_see(m, task_uid(task), task_euid(task))) {
 		row->pid = pid_nr_ns(info.pid, ns);
 		row->uid = task_uid(task);
 		get_task_comm(row->name, task);
@@ -103,13 +90,6 @@ static void stop_rows(struct seq_file *m, void *row)
 		shared_heap_put(reader->heap);
 }
 
-static void *next_row(struct seq_file *m, void *row, loff_t *position)
-{
-	stop_rows(m, row);
-	++*position;
-	return start_rows(m, position);
-}
-
 static void show_heap(struct seq_file *m, struct shared_reader *reader)
 {
 	struct shared_spans *spans = &reader->heap->spans;
@@ -147,37 +127,8 @@ static int show_row(struct seq_file *m, void *row)
 	return 0;
 }
 
-static const struct seq_operations row_ops = {
-	.start = start_rows,
-	.stop = stop_rows,
-	.next = next_row,
-	.show = show_row,
+const struct proc_file shared_proc_file = {
+	.name = "shared",
+	.state_size = sizeof(struct shared_reader),
+	.ops = { start_rows, stop_rows, proc_next_row, show_row },
 };
-
-static int open_file(struct inode *inode, struct file *file)
-{
-	struct shared_reader *reader =
-		__seq_open_private(file, &row_ops, sizeof(*reader));
-
-	if (!reader)
-		return -ENOMEM;
-	reader->sees_all = proc_opener_sees_all();
-	return 0;
-}
-
-static const struct proc_ops file_ops = {
-	.proc_open = open_file,
-	.proc_read_iter = seq_read_iter,
-	.proc_lseek = seq_lseek,
-	.proc_release = seq_release_private,
-};
-
-int shared_proc_init(void)
-{
-	return proc_create(ENTRY_NAME, 0444, NULL, &file_ops) ? 0 : -ENOMEM;
-}
-
-void shared_proc_exit(void)
-{
-	remove_proc_entry(ENTRY_NAME, NULL);
-}
