@@ -5,6 +5,7 @@
 #include "kmod/dev/proc.h"
 #include "kmod/dev/registry.h"
 #include "kmod/heap/params.h"
+#include "kmod/heap/spares.h"
 #include "kmod/reclaim/active.h"
 #include "kmod/reclaim/ageing.h"
 #include "kmod/reclaim/demand.h"
@@ -19,7 +20,7 @@ static const struct {
 	void (*exit)(void);
 } parts[] = {
 	{ accounts_init, accounts_exit },
-	{ heaps_init, heaps_exit },
+	{ spares_init, spares_exit },
 	{ registry_init, registry_exit },
 	{ lru_init, lru_exit },
 	{ workers_init, workers_exit },

@@ -3,19 +3,13 @@
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
 #include <linux/sizes.h>
-#include <linux/slab.h>
 
 #include "kmod/heap/events.h"
 #include "kmod/heap/heap.h"
 #include "kmod/heap/memcg_scope.h"
 #include "kmod/heap/params.h"
+#include "kmod/heap/spares.h"
 #include "kmod/heap/trace.h"
-
-/* Stock is filled to the low mark, and emptied to the high one. */
-#define SPANS_LOW	(PREALLOC_SPANS + 6)
-#define SPANS_HIGH	32
-#define NODES_LOW	(PREALLOC_NODES + 2)
-#define NODES_HIGH	(2 * PREALLOC_NODES)
 
 /* A heap at its limit on kernel memory must still give its pages back. */
 #define RECLAIM_HEADROOM 2
@@ -26,46 +20,11 @@
 
 static_assert(BITS_PER_LONG == 64, "a run must fit one atomic word");
 static_assert(sizeof(struct arena) <= sizeof(struct free_span),
-	      "arenas draw on the stock of spans");
+	      "an arena is made from a spare span");
 
-static struct kmem_cache *span_slab, *node_slab;
-
-static bool fill(struct prealloc *spares, struct kmem_cache *slab, long count,
-		 gfp_t gfp)
+static void drain_spares(struct heap *heap, bool all)
 {
-	while (count-- > 0) {
-		void *object = kmem_cache_alloc(slab, gfp);
-
-		if (!object)
-			return false;
-		prealloc_push(spares, object);
-	}
-	return true;
-}
-
-/* Frees all but @keep objects, and returns their size. */
-static long drain(struct prealloc *spares, struct kmem_cache *slab,
-		  unsigned long keep)
-{
-	long bytes = 0;
-
-	for (; spares->count > keep; bytes += kmem_cache_size(slab))
-		kmem_cache_free(slab, prealloc_pop(spares));
-	return bytes;
-}
-
-static void pour(struct prealloc *to, struct prealloc *from)
-{
-	while (from->count)
-		prealloc_push(to, prealloc_pop(from));
-}
-
-static void drain_stock(struct heap *heap, unsigned long spans,
-			unsigned long nodes)
-{
-	struct page_cache *cache = &heap->pages.cache;
-	long bytes = drain(&cache->spans, span_slab, spans) +
-		     drain(&cache->map.nodes, node_slab, nodes);
+	long bytes = spares_drain(&heap->pages.cache, all);
 
 	if (!bytes)
 		return;
@@ -73,12 +32,9 @@ static void drain_stock(struct heap *heap, unsigned long spans,
 	WRITE_ONCE(heap->overdraft, max(heap->overdraft - bytes, 0L));
 }
 
-static int accept_stock(struct heap *heap, struct prealloc *spans,
-			struct prealloc *nodes, gfp_t gfp, unsigned int times)
+static int charge_spares(struct heap *heap, long bytes, gfp_t gfp,
+			 unsigned int times)
 {
-	long bytes = spans->count * kmem_cache_size(span_slab) +
-		     nodes->count * kmem_cache_size(node_slab);
-
 	if (heap->dead)
 		return -ENODEV;
 
@@ -89,31 +45,23 @@ static int accept_stock(struct heap *heap, struct prealloc *spans,
 	}
 	if (gfp & __GFP_HIGH)
 		WRITE_ONCE(heap->overdraft, heap->overdraft + bytes);
-	pour(&heap->pages.cache.spans, spans);
-	pour(&heap->pages.cache.map.nodes, nodes);
 	return 0;
 }
 
-static long lack(const struct prealloc *spares, unsigned long mark)
+int heap_try_prealloc(struct heap *heap, gfp_t gfp, unsigned int times)
 {
-	/* The count may be stale; callers look again under the lock. */
-	return mark - data_race(spares->count);
-}
+	struct spares spares;
+	int err = spares_alloc(&spares, &heap->pages.cache, gfp);
 
-static int try_restock(struct heap *heap, gfp_t gfp, unsigned int times)
-{
-	struct page_cache *cache = &heap->pages.cache;
-	struct prealloc spans = {}, nodes = {};
-	int err = -ENOMEM;
-
-	if (fill(&spans, span_slab, lack(&cache->spans, SPANS_LOW), gfp) &&
-	    fill(&nodes, node_slab, lack(&cache->map.nodes, NODES_LOW), gfp)) {
-		spin_lock(&heap->lock);
-		err = accept_stock(heap, &spans, &nodes, gfp, times);
-		spin_unlock(&heap->lock);
-	}
-	drain(&spans, span_slab, 0);
-	drain(&nodes, node_slab, 0);
+	if (err)
+		return err;
+	spin_lock(&heap->lock);
+	err = charge_spares(heap, spares.bytes, gfp, times);
+	if (!err)
+		spares_give(&spares, &heap->pages.cache);
+	spin_unlock(&heap->lock);
+	if (err)
+		spares_free(&spares);
 	return err;
 }
 
@@ -121,20 +69,20 @@ static int try_restock(struct heap *heap, gfp_t gfp, unsigned int times)
  * A full cgroup can take no freed pages back until they have a record. So these
  * may overdraw its limit, in proportion to the memory that they can stand for.
  */
-static int restock(struct heap *heap, gfp_t gfp, unsigned int times)
+static int preallocate(struct heap *heap, gfp_t gfp, unsigned int times)
 {
-	int err = try_restock(heap, gfp | __GFP_NOWARN, times);
+	int err = heap_try_prealloc(heap, gfp | __GFP_NOWARN, times);
 
 	if (err == -ENOMEM && READ_ONCE(heap->overdraft) < OVERDRAFT_FLOOR +
 	    pages_to_bytes(heap_resident(heap)) / OVERDRAFT_SHARE)
-		err = try_restock(heap, GFP_ATOMIC | __GFP_NOWARN, times);
+		err = heap_try_prealloc(heap, GFP_ATOMIC | __GFP_NOWARN, times);
 	return err;
 }
 
 int heap_prealloc(struct heap *heap)
 {
 	/* No kill: the request may be bringing the very pages that are needed. */
-	return restock(heap, GFP_KERNEL | __GFP_RETRY_MAYFAIL, 1);
+	return preallocate(heap, GFP_KERNEL | __GFP_RETRY_MAYFAIL, 1);
 }
 
 void heap_lock(struct heap *heap)
@@ -221,7 +169,7 @@ bool __heap_lock_ready(struct heap *heap)
 		spin_unlock(&heap->lock);
 
 		scope = memcg_scope_enter(heap->mm);
-		err = restock(heap, GFP_NOWAIT, RECLAIM_HEADROOM);
+		err = preallocate(heap, GFP_NOWAIT, RECLAIM_HEADROOM);
 		memcg_scope_leave(scope);
 	} while (!err);
 	return false;
@@ -244,7 +192,7 @@ void heap_unlock(struct heap *heap)
 
 	/* A heap with no account has no pages, and these do nothing. */
 	charge_set_held(&heap->charge, held, min(held, backing(heap->mm)));
-	drain_stock(heap, SPANS_HIGH, NODES_HIGH);
+	drain_spares(heap, false);
 	spin_unlock(&heap->lock);
 }
 
@@ -275,7 +223,7 @@ void heap_note_drop(struct heap *heap, u64 run, enum drop_cause cause)
 
 static void drain_and_yield(struct heap *heap)
 {
-	drain_stock(heap, SPANS_HIGH, NODES_HIGH);
+	drain_spares(heap, false);
 	cond_resched_lock(&heap->lock);
 }
 
@@ -298,7 +246,7 @@ void heap_kill(struct heap *heap)
 			      &cache->spans);
 		drain_and_yield(heap);
 	}
-	drain_stock(heap, 0, 0);
+	drain_spares(heap, true);
 	account = heap->charge.account ? charge_move(&heap->charge, NULL) : NULL;
 	spin_unlock(&heap->lock);
 	if (account)
@@ -332,21 +280,21 @@ int heap_init(struct heap *heap, struct mm_struct *mm, size_t size,
 }
 
 /* For a heap that nobody else can see yet. */
-static int ensure_stock(struct heap *heap)
+static int ensure_spares(struct heap *heap)
 {
 	if (page_cache_is_ready(&heap->pages.cache))
 		return 0;
 	if (fatal_signal_pending(current))
 		return -EINTR;
 	cond_resched();
-	return try_restock(heap, GFP_KERNEL, 1);
+	return heap_try_prealloc(heap, GFP_KERNEL, 1);
 }
 
 static int copy_arenas(struct heap *heap, const struct arenas *from)
 {
 	for (struct arena *arena = arenas_next(from, 0); arena;
 	     arena = arenas_next(from, arena->end)) {
-		int err = ensure_stock(heap);
+		int err = ensure_spares(heap);
 
 		if (err)
 			return err;
@@ -364,7 +312,7 @@ static int copy_spans(struct heap *heap, struct heap *parent)
 {
 	for (unsigned long page = 0;;) {
 		struct free_span *span, copy = {};
-		int err = ensure_stock(heap);
+		int err = ensure_spares(heap);
 
 		if (err)
 			return err;
@@ -391,23 +339,4 @@ int heap_copy(struct heap *heap, struct heap *parent)
 	spin_unlock(&parent->lock);
 
 	return copy_arenas(heap, &parent->arenas) ?: copy_spans(heap, parent);
-}
-
-void heaps_exit(void)
-{
-	kmem_cache_destroy(node_slab);
-	kmem_cache_destroy(span_slab);
-}
-
-int heaps_init(void)
-{
-	span_slab = kmem_cache_create("kspan_span", sizeof(struct free_span), 0,
-				      SLAB_ACCOUNT, NULL);
-	node_slab = kmem_cache_create("kspan_node",
-				      sizeof(struct page_map_node), 0,
-				      SLAB_ACCOUNT, NULL);
-	if (span_slab && node_slab)
-		return 0;
-	heaps_exit();
-	return -ENOMEM;
 }

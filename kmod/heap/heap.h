@@ -159,7 +159,10 @@ void heap_end_drop(struct heap *heap) __acquires(&heap->lock);
 /* With the heap unlocked: lets in those who waited for the last drop. */
 void heap_yield(struct heap *heap);
 
-/* For a request: tops up the stock of the unlocked heap. */
+/* Tops up the unlocked heap's spares, within @times its kernel memory limits. */
+int heap_try_prealloc(struct heap *heap, gfp_t gfp, unsigned int times);
+
+/* The same for a request, which may overdraw a full cgroup. */
 int heap_prealloc(struct heap *heap);
 
 /* Charges the heap to the current user from now on. */
@@ -167,8 +170,5 @@ int heap_change_user(struct heap *heap);
 
 /* Counts and traces a drop. Needs the heap locked. */
 void heap_note_drop(struct heap *heap, u64 run, enum drop_cause cause);
-
-int heaps_init(void);
-void heaps_exit(void);
 
 #endif /* KSPAN_HEAP_H */

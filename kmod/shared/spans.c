@@ -3,8 +3,8 @@
 #include <linux/file.h>
 #include <linux/sched/signal.h>
 #include <linux/shmem_fs.h>
-#include <linux/slab.h>
 
+#include "kmod/heap/spares.h"
 #include "kmod/shared/spans.h"
 
 /* A leaf of the array of holders, and the parent that it may have to itself. */
@@ -28,48 +28,26 @@ static u32 record_holder(void *record)
 	return lower_32_bits(xa_to_value(record));
 }
 
-static int fill_stock(struct shared_spans *spans, struct prealloc *spares,
-		      size_t size, unsigned long count)
+static void drain_spares(struct shared_spans *spans, bool all)
 {
-	while (spares->count < count) {
-		void *object = kmalloc(size, shared_spans_gfp(spans));
-
-		if (!object)
-			return -ENOMEM;
-		charge_add_kmem(&spans->charge, kmalloc_size_roundup(size));
-		prealloc_push(spares, object);
-	}
-	return 0;
-}
-
-static void drain_stock(struct shared_spans *spans, struct prealloc *spares,
-			size_t size, unsigned long count)
-{
-	while (spares->count > count) {
-		kfree(prealloc_pop(spares));
-		charge_add_kmem(&spans->charge, -kmalloc_size_roundup(size));
-	}
-}
-
-/* Keeps the stock for @changes changes to the cache, and no more. */
-static void shed_stock(struct shared_spans *spans, unsigned int changes)
-{
-	drain_stock(spans, &spans->cache.spans, sizeof(struct free_span),
-		    changes * PREALLOC_SPANS);
-	drain_stock(spans, &spans->cache.map.nodes,
-		    sizeof(struct page_map_node), changes * PREALLOC_NODES);
+	charge_add_kmem(&spans->charge, -spares_drain(&spans->cache, all));
 }
 
 /* Prepares for one change, unless kernel memory is past @times its limits. */
-static int restock(struct shared_spans *spans, unsigned int times)
+static int preallocate(struct shared_spans *spans, unsigned int times)
 {
-	shed_stock(spans, 2);
+	struct spares spares;
+
+	drain_spares(spans, false);
 	if (!charge_kmem_fits(&spans->charge, times))
 		return -E2BIG;
-	return fill_stock(spans, &spans->cache.spans, sizeof(struct free_span),
-			  PREALLOC_SPANS) ?:
-	       fill_stock(spans, &spans->cache.map.nodes,
-			  sizeof(struct page_map_node), PREALLOC_NODES);
+	if (page_cache_is_ready(&spans->cache))
+		return 0;
+	if (spares_alloc(&spares, &spans->cache, shared_spans_gfp(spans)))
+		return -ENOMEM;
+	charge_add_kmem(&spans->charge, spares.bytes);
+	spares_give(&spares, &spans->cache);
+	return 0;
 }
 
 static bool leaf_is_empty(struct shared_spans *spans, unsigned long chunk)
@@ -128,7 +106,7 @@ static void punch(struct shared_spans *spans, unsigned long first,
 	mapping_unmap_writable(inode->i_mapping);
 }
 
-/* Needs no stock: a whole span goes back on the metadata that it gave up. */
+/* Needs no spares: a whole span goes back on the metadata that it gave up. */
 static unsigned long punch_oldest(struct shared_spans *spans)
 {
 	struct page_cache *cache = &spans->cache;
@@ -139,7 +117,7 @@ static unsigned long punch_oldest(struct shared_spans *spans)
 	punch(spans, first, end);
 	page_cache_carve(cache, span, first, end);
 	page_cache_put(cache, first, end, KSPAN_CLEAN);
-	shed_stock(spans, 2);
+	drain_spares(spans, false);
 	cond_resched();
 	return end - first;
 }
@@ -171,7 +149,7 @@ void shared_spans_trim(struct shared_spans *spans, bool killable)
 
 static int load_gap(struct shared_spans *spans, unsigned long end)
 {
-	int err = restock(spans, 1);
+	int err = preallocate(spans, 1);
 
 	if (!err && end > spans->loaded) {
 		/* In a copied file this has memory, which would never age. */
@@ -267,7 +245,7 @@ int shared_spans_put(struct shared_spans *spans, u32 member, u64 run)
 		return -EPERM;
 
 	/* Putting is how a heap at its limit gets back under it. */
-	err = restock(spans, 2);
+	err = preallocate(spans, 2);
 	if (err)
 		return err;
 	if (kspan_run_state(run) == KSPAN_CLEAN)
@@ -330,10 +308,10 @@ void shared_spans_destroy(struct shared_spans *spans)
 
 	while ((span = page_cache_next(&spans->cache, 0))) {
 		page_cache_carve(&spans->cache, span, span->first, span->end);
-		shed_stock(spans, 0);
+		drain_spares(spans, true);
 		cond_resched();
 	}
-	shed_stock(spans, 0);
+	drain_spares(spans, true);
 	xa_destroy(&spans->holders);
 	xa_destroy(&spans->members.by_number);
 	account_put(charge_move(&spans->charge, NULL));
