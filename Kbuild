@@ -2,7 +2,7 @@
 obj-m := kspan.o
 
 kspan-pagecache	:= map cache age request size
-kspan-heap	:= params events account arena mailbox spares heap shelf
+kspan-heap	:= params events account arena mailbox spares heap fork shelf
 kspan-reclaim	:= zap rmap drop worker lru active ageing demand donor \
 		   shrinker
 kspan-shared	:= member spans lru heap ioctl

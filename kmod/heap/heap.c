@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <linux/cred.h>
-#include <linux/sched/mm.h>
-#include <linux/sched/signal.h>
 #include <linux/sizes.h>
 
 #include "kmod/heap/events.h"
@@ -122,35 +120,6 @@ void heap_yield(struct heap *heap)
 	/* Not for long, since a waiter may be throttled. */
 	wait_event_timeout(heap->wait, !READ_ONCE(heap->waiters), 1);
 	cond_resched();
-}
-
-/*
- * A fork holds the mmap lock throughout. A reply written between its copy of
- * the heap and its copy of the memory would give the child pages that it has as
- * free.
- */
-static int wait_for_fork(struct heap *heap)
-{
-	if (mmap_read_lock_killable(heap->mm))
-		return -EINTR;
-	spin_lock(&heap->lock);
-	heap->forking = false;
-	spin_unlock(&heap->lock);
-	mmap_read_unlock(heap->mm);
-	return 0;
-}
-
-int heap_await_change(struct heap *heap)
-	__must_hold(&heap->lock)
-{
-	int err = 0;
-
-	while (unlikely(heap->forking) && !heap->dead && !err) {
-		spin_unlock(&heap->lock);
-		err = wait_for_fork(heap);
-		heap_lock(heap);
-	}
-	return heap->dead ? -ENODEV : err;
 }
 
 bool __heap_lock_ready(struct heap *heap)
@@ -277,66 +246,4 @@ int heap_init(struct heap *heap, struct mm_struct *mm, size_t size,
 		return -ENOMEM;
 	charge_add_kmem(&heap->charge, size);
 	return charge_kmem_fits(&heap->charge, 1) ? 0 : -E2BIG;
-}
-
-/* For a heap that nobody else can see yet. */
-static int ensure_spares(struct heap *heap)
-{
-	if (page_cache_is_ready(&heap->pages.cache))
-		return 0;
-	if (fatal_signal_pending(current))
-		return -EINTR;
-	cond_resched();
-	return heap_try_prealloc(heap, GFP_KERNEL, 1);
-}
-
-static int copy_arenas(struct heap *heap, const struct arenas *from)
-{
-	for (struct arena *arena = arenas_next(from, 0); arena;
-	     arena = arenas_next(from, arena->end)) {
-		int err = ensure_spares(heap);
-
-		if (err)
-			return err;
-		arenas_add(&heap->arenas, arena->first, arena->end,
-			   &heap->pages.cache.spans);
-	}
-	return 0;
-}
-
-/*
- * Reclaim goes on while the copy allocates, and may free more pages and merge
- * their spans. It makes none held, so whatever is seen free stays so.
- */
-static int copy_spans(struct heap *heap, struct heap *parent)
-{
-	for (unsigned long page = 0;;) {
-		struct free_span *span, copy = {};
-		int err = ensure_spares(heap);
-
-		if (err)
-			return err;
-		heap_lock(parent);
-		span = page_cache_next(&parent->pages.cache, page);
-		if (span)
-			copy = *span;
-		spin_unlock(&parent->lock);
-		if (!span)
-			return 0;
-
-		page_cache_put(&heap->pages.cache, max(copy.first, page),
-			       copy.end, copy.state);
-		page = copy.end;
-	}
-}
-
-int heap_copy(struct heap *heap, struct heap *parent)
-{
-	/* This keeps pages from becoming clean, and the flag keeps requests out. */
-	mmap_assert_write_locked(parent->mm);
-	heap_lock(parent);
-	parent->forking = true;
-	spin_unlock(&parent->lock);
-
-	return copy_arenas(heap, &parent->arenas) ?: copy_spans(heap, parent);
 }
