@@ -96,17 +96,13 @@ static inline int folio_try_share_anon_rmap_pmd(struct folio *folio,
 #if KERNEL_BEFORE(6, 13)
 #define alloc_small_folio(gfp, vma, address) \
 	vma_alloc_folio(gfp, 0, vma, address, false)
-#else
-#define alloc_small_folio(gfp, vma, address) \
-	vma_alloc_folio(gfp, 0, vma, address)
-#endif
-
-#if KERNEL_BEFORE(6, 13)
 #define LRU_WALKER(name, item, arg)					\
 	enum lru_status name(struct list_head *item,			\
 			     struct list_lru_one *list, spinlock_t *lock, \
 			     void *arg)
 #else
+#define alloc_small_folio(gfp, vma, address) \
+	vma_alloc_folio(gfp, 0, vma, address)
 #define LRU_WALKER(name, item, arg)					\
 	enum lru_status name(struct list_head *item,			\
 			     struct list_lru_one *list, void *arg)

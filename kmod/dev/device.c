@@ -5,34 +5,25 @@
 #include <linux/slab.h>
 
 #include "kmod/dev/device.h"
-#include "kmod/dev/doorbell.h"
 #include "kmod/dev/registry.h"
 #include "kmod/dev/request.h"
-#include "kmod/dev/trim.h"
-#include "kmod/shared/ioctl.h"
-
-/* What hangs on an open file. Its release is the only clean-up. */
-struct device_file {
-	struct ties ties;
-};
+#include "kmod/shared/heap.h"
 
 static int device_open(struct inode *inode, struct file *file)
 {
-	struct device_file *state = kzalloc(sizeof(*state), GFP_KERNEL_ACCOUNT);
+	struct ties *ties = kmalloc(sizeof(*ties), GFP_KERNEL_ACCOUNT);
 
-	if (!state)
+	if (!ties)
 		return -ENOMEM;
-	INIT_LIST_HEAD(&state->ties.list);
-	file->private_data = state;
+	INIT_LIST_HEAD(&ties->list);
+	file->private_data = ties;
 	return 0;
 }
 
 static int device_release(struct inode *inode, struct file *file)
 {
-	struct device_file *state = file->private_data;
-
-	registry_untie(&state->ties);
-	kfree(state);
+	registry_untie(file->private_data);
+	kfree(file->private_data);
 	return 0;
 }
 
@@ -61,12 +52,11 @@ static int request_ioctl(struct ties *ties, struct kspan_request __user *user)
 static long device_ioctl(struct file *file, unsigned int command,
 			 unsigned long argument)
 {
-	struct device_file *state = file->private_data;
 	void __user *user = (void __user *)argument;
 
 	switch (command) {
 	case KSPAN_IOC_REQUEST:
-		return request_ioctl(&state->ties, user);
+		return request_ioctl(file->private_data, user);
 	case KSPAN_IOC_TRIM:
 		return trim_ioctl(user);
 	case KSPAN_IOC_SHARED_ATTACH:

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* The entry that needs no descriptor, and the way a heap follows a fork. */
 #include <linux/fadvise.h>
 #include <linux/slab.h>
 
-#include "kmod/dev/doorbell.h"
+#include "kmod/dev/device.h"
 #include "kmod/dev/registry.h"
 #include "kmod/dev/request.h"
 #include "kmod/heap/shelf.h"
@@ -16,7 +17,7 @@
  * @mm: Whose it is; only compared.
  * @heap: NULL if a fork could not copy it.
  * @ring_lock: Guards @served.
- * @served: The last value of "asked" that was.
+ * @served: The last value of "asked" to have been served.
  * @mailbox: What the mapping shows.
  */
 struct doorbell {

@@ -15,7 +15,7 @@
 /* A heap in the table. The lists and the count are under its lock. */
 struct entry {
 	struct hlist_node hash;
-	struct list_head unbelled;
+	struct list_head polled;
 	struct list_head ties;
 	struct ties *last_tied;		/* spares a request the search */
 	unsigned int doorbells;
@@ -40,7 +40,7 @@ static DEFINE_SPINLOCK(registry_lock);
  * Nothing tells us when an address space without a doorbell goes, short of an
  * mmu notifier, whose registration locks every mapped file. These are polled.
  */
-static LIST_HEAD(unbelled);
+static LIST_HEAD(polled);
 
 static void reap(struct work_struct *work);
 static DECLARE_DEFERRABLE_WORK(reap_work, reap);
@@ -140,7 +140,7 @@ static struct entry *create_entry(struct mm_struct *mm, struct heap *parent)
 
 	if (!entry)
 		return ERR_PTR(-ENOMEM);
-	INIT_LIST_HEAD(&entry->unbelled);
+	INIT_LIST_HEAD(&entry->polled);
 	INIT_LIST_HEAD(&entry->ties);
 	donor_init(&entry->donor);
 	err = heap_init(heap_of(entry), mm, kmem_cache_size(entry_slab),
@@ -167,18 +167,18 @@ static bool mm_is_gone(struct entry *entry)
 	return !atomic_read(&heap_of(entry)->mm->mm_users);
 }
 
-/* Files a heap whose holds have changed. Returns true if it is now to end. */
+/* After a doorbell or tie comes or goes. Returns true if the heap is to end. */
 static bool refile(struct entry *entry)
 {
 	struct tie *tie, *next;
 
 	lockdep_assert_held(&registry_lock);
-	list_del_init(&entry->unbelled);
+	list_del_init(&entry->polled);
 	if (entry->doorbells)
 		return false;
 
 	if (!list_empty(&entry->ties) && !mm_is_gone(entry)) {
-		list_add_tail(&entry->unbelled, &unbelled);
+		list_add_tail(&entry->polled, &polled);
 		queue_delayed_work(system_unbound_wq, &reap_work, REAP_PERIOD);
 		return false;
 	}
@@ -320,19 +320,19 @@ void registry_reap(void)
 	LIST_HEAD(ended);
 
 	spin_lock(&registry_lock);
-	list_for_each_entry_safe(entry, next, &unbelled, unbelled)
+	list_for_each_entry_safe(entry, next, &polled, polled)
 		if (mm_is_gone(entry) && refile(entry))
-			list_add(&entry->unbelled, &ended);
+			list_add(&entry->polled, &ended);
 	spin_unlock(&registry_lock);
 
-	list_for_each_entry_safe(entry, next, &ended, unbelled)
+	list_for_each_entry_safe(entry, next, &ended, polled)
 		end_entry(entry);
 }
 
 static void reap(struct work_struct *work)
 {
 	registry_reap();
-	if (!list_empty(&unbelled))
+	if (!list_empty(&polled))
 		queue_delayed_work(system_unbound_wq, &reap_work, REAP_PERIOD);
 }
 

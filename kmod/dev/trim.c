@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Dropping other processes' idle pages on request. */
 #include <linux/sched/signal.h>
 #include <linux/uaccess.h>
 
+#include "kmod/dev/device.h"
 #include "kmod/dev/process.h"
-#include "kmod/dev/trim.h"
 #include "kmod/heap/shelf.h"
 #include "kmod/reclaim/worker.h"
 

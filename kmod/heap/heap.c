@@ -144,7 +144,7 @@ bool __heap_lock_ready(struct heap *heap)
 	return false;
 }
 
-/* Bytes in memory or swap. Only a limit is worth a look at every CPU. */
+/* Bytes in memory or swap. The exact sum is slow, and only a limit needs it. */
 static unsigned long backing(struct mm_struct *mm)
 {
 	if (READ_ONCE(kspan_params.machine_limit))

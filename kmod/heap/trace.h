@@ -39,8 +39,8 @@ DECLARE_EVENT_CLASS(kspan_pages,
 		owner = mm == current->mm ? current : mm_owner(mm);
 		__entry->owner = owner ? task_tgid_nr(owner) : 0;
 		rcu_read_unlock();
-		__entry->address = kspan_run_first(run) << KSPAN_PAGE_SHIFT;
-		__entry->bytes = kspan_run_pages(run) << KSPAN_PAGE_SHIFT;
+		__entry->address = pages_to_bytes(kspan_run_first(run));
+		__entry->bytes = pages_to_bytes(kspan_run_pages(run));
 		__entry->detail = detail;
 	),
 

@@ -4,7 +4,6 @@
 #define KSPAN_PAGECACHE_MAP_H
 
 #include "kmod/pagecache/prealloc.h"
-#include "uapi/kspan_uapi.h"
 
 #define PAGE_MAP_BITS	5
 #define PAGE_MAP_FANOUT	BIT(PAGE_MAP_BITS)

@@ -26,7 +26,7 @@ void page_heap_init(struct page_heap *heap, unsigned long page_size);
 /* Checks all that needs no heap: 0 or -EINVAL. @runs matter for a put only. */
 int page_heap_check(const struct kspan_request *request, const u64 *runs);
 
-/* Fills in the reply's figures, for a request that is refused unserved. */
+/* Fills in the reply's figures, which even a refused request gets. */
 void page_heap_report(const struct page_heap *heap,
 		      struct kspan_request *request);
 

@@ -32,7 +32,7 @@ void ageing_start(struct donor *donor)
 		schedule_tick();
 }
 
-/* Dirty pages that are real, not yet due, and no proven working set. */
+/* Dirty pages that are resident, not yet due, and beyond the working set. */
 static unsigned long surplus(struct heap *heap)
 {
 	const struct page_heap *pages = &heap->pages;

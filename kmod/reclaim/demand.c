@@ -6,7 +6,6 @@
 #include <linux/ktime.h>
 #include <linux/sched/signal.h>
 
-#include "kmod/compat.h"
 #include "kmod/heap/params.h"
 #include "kmod/reclaim/active.h"
 #include "kmod/reclaim/ageing.h"

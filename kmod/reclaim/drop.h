@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Dropping a heap's pages. For its worker, which counts as a user of the mm. */
+/* Dropping a heap's pages. For its worker, which holds the mm by mmget(). */
 #ifndef KSPAN_RECLAIM_DROP_H
 #define KSPAN_RECLAIM_DROP_H
 

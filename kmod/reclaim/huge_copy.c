@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <linux/mmu_notifier.h>
-#include <linux/sched/mm.h>
 
 #include "kmod/compat.h"
 #include "kmod/heap/memcg_scope.h"

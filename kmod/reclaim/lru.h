@@ -26,8 +26,8 @@ void lru_list(struct lru_token *tokens, bool listed);
 void lru_discard(struct lru_token *tokens);
 
 /*
- * Gives the unlocked heap tokens in the cgroup of @mm, if it has none. Should
- * that fail, the next request or tick tries again.
+ * Gives the unlocked heap tokens in the cgroup of @mm, unless it has some
+ * there. Should that fail, the next request or tick tries again.
  */
 void lru_follow(struct donor *donor, struct mm_struct *mm, gfp_t gfp);
 

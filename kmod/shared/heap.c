@@ -5,7 +5,7 @@
 #include "kmod/heap/params.h"
 #include "kmod/shared/heap.h"
 
-/* However short the age, a pass over a heap is not worth more than this. */
+/* However short the age, ticks are at least this far apart. */
 #define MIN_TICK_MS	10U
 
 /* A round that is stuck costs reclaim this much once, not at every scan. */

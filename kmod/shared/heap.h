@@ -59,6 +59,9 @@ struct shared_heap {
 	struct shared_spans spans;
 };
 
+/* Returns a new descriptor or a negative errno. */
+int shared_attach_ioctl(const struct kspan_shared_attach __user *user);
+
 /* Adds a user to the heap of @file, new if need be. May return an ERR_PTR. */
 struct shared_heap *shared_heap_attach(struct file *file,
 				       const struct kspan_shared_attach *range);

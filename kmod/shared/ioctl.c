@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* The descriptor of a shared heap: all that callers say is checked here. */
 #include <linux/anon_inodes.h>
 #include <linux/file.h>
 #include <linux/magic.h>
@@ -7,7 +8,6 @@
 #include <linux/uaccess.h>
 
 #include "kmod/shared/heap.h"
-#include "kmod/shared/ioctl.h"
 
 /* The fields of a request, and the parts of its run. */
 #define USES_MEMBER	BIT(0)
