@@ -9,7 +9,7 @@
 struct proc_file {
 	const char *name;
 	size_t state_size;
-	struct seq_operations ops;
+	const struct seq_operations ops;
 };
 
 extern const struct proc_file shared_proc_file;

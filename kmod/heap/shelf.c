@@ -78,7 +78,8 @@ void shelf_set_watched(struct heap *heap, bool watched)
 	struct kspan_mailbox *head = mailbox_head(heap->mailbox);
 
 	lockdep_assert_held(&heap->lock);
+	if (!head || READ_ONCE(head->watched) == watched)
+		return;
 	/* The owner fills a slot, then reads this; we do the reverse. */
-	if (head && READ_ONCE(head->watched) != watched)
-		smp_store_mb(head->watched, watched);
+	smp_store_mb(head->watched, watched);
 }

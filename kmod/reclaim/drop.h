@@ -8,11 +8,10 @@
 /* Zero once all is done. Falls with each step, unless the owner adds to it. */
 static inline unsigned long drop_backlog(const struct donor *donor)
 {
-	const struct heap *heap = &donor->heap;
-
+	if (!heap_is_aided(&donor->heap))
+		return 0;
 	/* A hint: whoever acts on it looks again under the lock. */
-	return heap_is_aided(heap) ?
-	       data_race(2 * heap->pages.age.due + donor->drop.nr_broken) : 0;
+	return data_race(2 * donor->heap.pages.age.due + donor->drop.nr_broken);
 }
 
 /*
