@@ -7,11 +7,13 @@
 /* No other class can use these pages, and only the module can take them. */
 #define MAX_CACHED_PAGES (32 * HUGE_PAGES)
 
+#define SLOT_WORDS (KSPAN_SHELF_SLOTS / 64)
+
 /* Slots are numbered as on the shelf, so none of ours is zero. */
 static struct slots {
 	unsigned long pages;
-	u64 assigned[KSPAN_SHELF_SLOTS / 64];	/* to any class; atomic */
-	u16 next[KSPAN_SHELF_SLOTS];		/* in its class's chain */
+	u64 assigned[SLOT_WORDS];	/* to any class; atomic */
+	u16 next[KSPAN_SHELF_SLOTS];	/* in its class's chain */
 } __aligned(CACHE_LINE) shard_slots[NR_SHARDS] __sparse;
 
 static void push_spare(struct empty_spans *cache, struct slots *slots, u16 slot)
@@ -28,23 +30,18 @@ static u16 pop_spare(struct empty_spans *cache, struct slots *slots)
 	return slot;
 }
 
+/* If another class wins the race for the slot, a later miss tries again. */
 static void assign_slot(struct empty_spans *cache, struct slots *slots)
 {
-	for (unsigned long slot = SHELF_RUNS; slot < KSPAN_SHELF_SLOTS;) {
-		u64 *word = &slots->assigned[slot / 64];
-		u64 vacant = ~READ_ONCE(*word) >> (slot % 64), bit;
+	unsigned long vacant[SLOT_WORDS], slot;
 
-		if (!vacant) {
-			slot = round_up(slot + 1, 64);
-			continue;
-		}
-		slot += __ffs(vacant);
-		bit = BIT(slot % 64);
-		if (!(__atomic_fetch_or(word, bit, __ATOMIC_ACQUIRE) & bit)) {
-			push_spare(cache, slots, slot);
-			return;
-		}
-	}
+	for (unsigned int i = 0; i < SLOT_WORDS; i++)
+		vacant[i] = ~READ_ONCE(slots->assigned[i]);
+	slot = find_next_bit(vacant, KSPAN_SHELF_SLOTS, SHELF_RUNS);
+	if (slot < KSPAN_SHELF_SLOTS &&
+	    !(__atomic_fetch_or(&slots->assigned[slot / 64], BIT(slot % 64),
+				__ATOMIC_ACQUIRE) & BIT(slot % 64)))
+		push_spare(cache, slots, slot);
 }
 
 bool empty_spans_keep(struct empty_spans *cache, struct span *span)

@@ -1,26 +1,17 @@
 // SPDX-License-Identifier: MIT
 #include "libshim/heap/span_split.h"
 
-/* The first used block from @index on, or at least @span->blocks. */
-static unsigned long next_used(const struct span *span, unsigned long index)
-{
-	for (; index < span->blocks; index = round_up(index + 1, 64)) {
-		u64 used = ~span->free[index / 64] >> (index % 64);
-
-		if (used)
-			return index + __ffs(used);
-	}
-	return index;
-}
-
 /* Bit i says that a used block touches page i. */
 static u64 pinned_pages(const struct span *span)
 {
 	unsigned long lead = (unsigned long)span->start % KSPAN_PAGE_SIZE;
-	unsigned long index = 0;
+	unsigned long used[SPAN_MAX_BLOCKS / 64], index = 0;
 	u64 pinned = 0;
 
-	while ((index = next_used(span, index)) < span->blocks) {
+	for (unsigned int i = 0; i * 64 < span->blocks; i++)
+		used[i] = ~span->free[i];
+	while ((index = find_next_bit(used, span->blocks, index)) <
+	       span->blocks) {
 		unsigned long offset = lead + index * span->size;
 		unsigned long end = bytes_to_pages(offset + span->size);
 
