@@ -81,7 +81,7 @@ void *meta_take(struct meta_pool *pool, size_t size)
 
 	lock_acquire(&pool->lock);
 	pool->objects.stride = size;
-	while (!(object = object_pool_take(&pool->objects))) {
+	while (!(object = kspan_object_pool_take(&pool->objects))) {
 		size_t bytes = DIV_ROUND_UP(FEED_SIZE, size) * size;
 		void *memory = meta_alloc(bytes);
 
@@ -96,7 +96,7 @@ void *meta_take(struct meta_pool *pool, size_t size)
 void meta_give(struct meta_pool *pool, void *object)
 {
 	lock_acquire(&pool->lock);
-	object_pool_give(&pool->objects, object);
+	kspan_object_pool_give(&pool->objects, object);
 	lock_release(&pool->lock);
 }
 

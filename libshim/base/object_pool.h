@@ -9,21 +9,6 @@
 
 #include <kspan.h>
 
-/* A free object's first word is overwritten, so @bytes must hold a pointer. */
-#define OBJECT_POOL_INIT(bytes) { .stride = (bytes) }
-
-/* Returns NULL when the pool needs feeding. */
-static inline void *object_pool_take(struct kspan_object_pool *pool)
-{
-	return kspan_object_pool_take(pool);
-}
-
-static inline void object_pool_give(struct kspan_object_pool *pool,
-				    void *object)
-{
-	kspan_object_pool_give(pool, object);
-}
-
 /*
  * Objects will lie at @memory plus multiples of the stride. Two threads that
  * both found the pool empty may both feed it: what is left of the earlier
@@ -33,7 +18,7 @@ static inline void object_pool_feed(struct kspan_object_pool *pool,
 				    void *memory, size_t bytes)
 {
 	for (size_t left = pool->fresh_bytes / pool->stride; left--;)
-		object_pool_give(pool, pool->fresh + left * pool->stride);
+		kspan_object_pool_give(pool, pool->fresh + left * pool->stride);
 	pool->fresh = memory;
 	pool->fresh_bytes = bytes;
 }

@@ -62,16 +62,16 @@ static struct {
 	struct list_head list;
 } pools = { .list = { &pools.list, &pools.list } };
 
-void pool_list_each_lock(lock_visitor visit)
+void pool_list_each_lock(lock_visitor *visit)
 {
 	visit(&pools.lock);
 }
 
-void pool_each_lock(lock_visitor visit)
+void pool_each_lock(lock_visitor *visit)
 {
-	struct list_head *at;
+	struct list_head *head = &pools.list;
 
-	for (at = pools.list.next; at != &pools.list; at = at->next)
+	for (struct list_head *at = head->next; at != head; at = at->next)
 		visit(&container_of(at, struct pool, link)->lock);
 }
 
@@ -88,16 +88,17 @@ static void *alloc_aligned(size_t alignment, size_t size)
 static void pool_init(struct pool *pool, size_t size, size_t alignment,
 		      unsigned int flags)
 {
+	/* A free object's first word links it to the next. */
 	size_t stride = round_up(max(size, sizeof(void *)), alignment);
 
 	*pool = (struct pool) {
-		.head.direct = OBJECT_POOL_INIT(stride),
+		.head.direct.stride = stride,
 		.head.direct_above = UINTPTR_MAX,
 		.head.size = size,
 		.head.alignment = alignment,
 		.objects = &pool->locked,
 		.checking = settings()->check,
-		.locked = OBJECT_POOL_INIT(stride),
+		.locked.stride = stride,
 	};
 	INIT_LIST_HEAD(&pool->checked.blocks);
 	if (pool->checking)
@@ -181,7 +182,7 @@ static void make_stashes(struct pool *pool)
 		return;
 	for (unsigned int i = 0; i < NR_STASHES; i++)
 		stashes[i] = (struct stash) {
-			.objects = OBJECT_POOL_INIT(pool->locked.stride),
+			.objects.stride = pool->locked.stride,
 		};
 	__atomic_store_n(&pool->stashes, stashes, __ATOMIC_RELEASE);
 }
@@ -205,8 +206,8 @@ static unsigned int move_objects(struct kspan_object_pool *to,
 	unsigned int moved = 0;
 	void *object;
 
-	for (; moved < most && (object = object_pool_take(from)); moved++)
-		object_pool_give(to, object);
+	for (; moved < most && (object = kspan_object_pool_take(from)); moved++)
+		kspan_object_pool_give(to, object);
 	return moved;
 }
 
@@ -217,10 +218,10 @@ static noinline void *alloc_locked(struct pool *pool, struct stash *stash)
 	bool now_busy;
 
 	lock_acquire(&pool->lock);
-	object = object_pool_take(pool->objects);
+	object = kspan_object_pool_take(pool->objects);
 	if (!object) {
 		pool_grow(pool);
-		object = object_pool_take(pool->objects);
+		object = kspan_object_pool_take(pool->objects);
 	}
 	if (stash)
 		stash->count += move_objects(&stash->objects, pool->objects,
@@ -249,7 +250,7 @@ void *kspan_pool_alloc_call(struct kspan_pool *head)
 
 	if (stash && stash->objects.free) {
 		stash->count--;
-		return object_pool_take(&stash->objects);
+		return kspan_object_pool_take(&stash->objects);
 	}
 	return pool->checking ? alloc_checked(pool) : alloc_locked(pool, stash);
 }
@@ -259,7 +260,7 @@ static noinline void free_locked(struct pool *pool, struct stash *stash,
 				 void *object)
 {
 	lock_acquire(&pool->lock);
-	object_pool_give(pool->objects, object);
+	kspan_object_pool_give(pool->objects, object);
 	if (stash)
 		stash->count -= move_objects(pool->objects, &stash->objects,
 					     pool->batch);
@@ -274,7 +275,7 @@ void kspan_pool_free_call(struct kspan_pool *head, void *object)
 	if (!object)
 		return;
 	if (stash && stash->count < 2 * pool->batch) {
-		object_pool_give(&stash->objects, object);
+		kspan_object_pool_give(&stash->objects, object);
 		stash->count++;
 	} else if (pool->checking) {
 		check_disown(&pool->checked, object);
@@ -298,7 +299,7 @@ static void finish_live_objects(struct pool *pool, void (*finish)(void *))
 	for (unsigned int i = 0; pool->stashes && i < NR_STASHES; i++)
 		move_objects(objects, &pool->stashes[i].objects, UINT_MAX);
 	while (objects->free)
-		memcpy(object_pool_take(objects), &mark, sizeof(mark));
+		memcpy(kspan_object_pool_take(objects), &mark, sizeof(mark));
 
 	for (struct chunk *chunk = pool->chunks; chunk; chunk = chunk->next) {
 		char *end = chunk->memory + chunk->bytes - unused;

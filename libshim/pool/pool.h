@@ -5,9 +5,9 @@
 
 #include "libshim/base/lock.h"
 
-void pool_list_each_lock(lock_visitor visit);
+void pool_list_each_lock(lock_visitor *visit);
 
 /* With the list's lock held. */
-void pool_each_lock(lock_visitor visit);
+void pool_each_lock(lock_visitor *visit);
 
 #endif /* LIBSHIM_POOL_H */
