@@ -1,25 +1,22 @@
 // SPDX-License-Identifier: MIT
 /*
- * Start-up, exit and fork. The module copies its side of the heap in any kind
- * of fork, so all that is left here is not to copy a lock that is held.
+ * The module copies its side of the heap in any kind of fork, so all that is
+ * left here is not to copy a lock that is held.
  */
 #include <pthread.h>
 
 #include "libshim/api/fork.h"
-#include "libshim/api/summary.h"
 #include "libshim/backend/backend.h"
 #include "libshim/base/meta.h"
 #include "libshim/base/pagemap.h"
 #include "libshim/check/check.h"
 #include "libshim/heap/central.h"
-#include "libshim/heap/heap.h"
 #include "libshim/heap/threads.h"
 #include "libshim/pages/arena.h"
 #include "libshim/pages/huge.h"
 #include "libshim/pages/shard.h"
 #include "libshim/pages/shelf.h"
 #include "libshim/pool/pool.h"
-#include "libshim/profile/auto.h"
 #include "libshim/profile/table.h"
 #include "libshim/shared/heap.h"
 
@@ -65,16 +62,20 @@ static void before_fork(void)
 	holds_all_locks = true;
 }
 
-static void in_parent(void)
+static void open_all_locks(void)
 {
-	if (!holds_all_locks)
-		return;
-
 	holds_all_locks = false;
 	each_lock(lock_open);
 	threads_each_lock(lock_open);
 	pool_list_each_lock(lock_open);
 	shared_list_each_lock(lock_open);
+}
+
+static void in_parent(void)
+{
+	if (!holds_all_locks)
+		return;
+	open_all_locks();
 	_IO_list_unlock();
 }
 
@@ -82,13 +83,8 @@ static void in_child(void)
 {
 	if (!holds_all_locks)
 		return;
-
 	threads_forget_others();
-	holds_all_locks = false;
-	each_lock(lock_open);
-	threads_each_lock(lock_open);
-	pool_list_each_lock(lock_open);
-	shared_list_each_lock(lock_open);
+	open_all_locks();
 	_IO_list_resetlock();
 }
 
@@ -98,19 +94,4 @@ void fork_register(void)
 
 	if (!__atomic_exchange_n(&begun, true, __ATOMIC_RELAXED))
 		pthread_atfork(before_fork, in_parent, in_child);
-}
-
-/* Attaches now, before the program can chroot or install a filter. */
-static __attribute__((constructor(101))) void at_start(void)
-{
-	heap_init();
-	fork_register();
-	profile_at_start();
-	summary_at_start();
-}
-
-static __attribute__((destructor(101))) void at_exit(void)
-{
-	profile_at_exit();
-	summary_at_exit();
 }

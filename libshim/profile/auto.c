@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * Of the processes that inherit one KSPAN_PROFILE, the first owns the name and
- * the others add their pid. OWNER carries "pid:path" across exec.
+ * Profiles that KSPAN_PROFILE asks for: written at exit, and on a signal. Of
+ * the processes that inherit the setting, the first owns the name and the
+ * others add their pid. OWNER carries "pid:path" across exec.
  */
 #include <kspan.h>
 #include <limits.h>
@@ -14,7 +15,7 @@
 #include "libshim/base/parse.h"
 #include "libshim/base/report.h"
 #include "libshim/base/settings.h"
-#include "libshim/profile/auto.h"
+#include "libshim/profile/profile.h"
 
 #define OWNER "KSPAN_PROFILE_OWNER"
 

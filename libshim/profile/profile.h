@@ -64,4 +64,8 @@ void *profile_alloc(size_t size, size_t align, bool zero, void *caller);
 void *profile_realloc(void *block, size_t size, void *caller);
 void profile_free(void *block);
 
+/* These act on KSPAN_PROFILE. */
+void profile_at_start(void);
+void profile_at_exit(void);
+
 #endif /* LIBSHIM_PROFILE_H */
