@@ -84,8 +84,3 @@ size_t kspan_usable_size(void *block)
 {
 	return usable_size(block);
 }
-
-size_t kspan_trim(void)
-{
-	return trim();
-}

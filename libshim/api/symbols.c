@@ -48,10 +48,9 @@ KSPAN_API void *reallocarray(void *block, size_t count, size_t size)
 {
 	size_t bytes;
 
-	if (!__builtin_mul_overflow(count, size, &bytes))
-		return realloc_fast(block, bytes);
-	errno = ENOMEM;
-	return NULL;
+	if (__builtin_mul_overflow(count, size, &bytes))
+		return or_enomem(NULL);
+	return realloc_fast(block, bytes);
 }
 
 KSPAN_API void *aligned_alloc(size_t alignment, size_t size)

@@ -107,16 +107,12 @@ static bool remember(const struct guarded *block)
  */
 static _Noreturn void report_stray(const void *address)
 {
-	struct heap_block found;
-	struct record *record = NULL;
+	void *start = heap_find(address);
+	struct record *record;
 	struct guarded around;
-	bool in_heap;
 
-	lock_release(&lock);
-	in_heap = heap_find(address, &found);
 	lock_acquire(&lock);
-	if (in_heap)
-		record = *link_to(found.start);
+	record = *link_to(start);
 	if (record)
 		around = record->block;
 	lock_release(&lock);
@@ -130,13 +126,14 @@ static struct record *lock_record(void *address, struct check_owner *owner)
 
 	lock_acquire(&lock);
 	record = *link_to(address);
-	if (!record)
-		report_stray(address);
-	if (!record->freed && record->owner == owner)
+	if (record && !record->freed && record->owner == owner)
 		return record;
 
-	copy = *record;
+	if (record)
+		copy = *record;
 	lock_release(&lock);
+	if (!record)
+		report_stray(address);
 	if (copy.freed)
 		guard_double_free(&copy.block);
 	report_fatal("invalid free of the %zu-byte block at %p, from %s",

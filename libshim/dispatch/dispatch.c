@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: MIT
+#include <kspan.h>
+
 #include "libshim/base/settings.h"
 #include "libshim/check/check.h"
 #include "libshim/dispatch/dispatch.h"
@@ -72,7 +74,7 @@ size_t usable_size(void *block)
 	return block ? foreign_usable_size(block) : 0;
 }
 
-size_t trim(void)
+size_t kspan_trim(void)
 {
 	if (checking())
 		check_drain();

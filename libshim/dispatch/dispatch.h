@@ -25,7 +25,4 @@ void free_slow(void *block);
 
 size_t usable_size(void *block);
 
-/* Returns the bytes that went back to the kernel. */
-size_t trim(void);
-
 #endif /* LIBSHIM_DISPATCH_H */

@@ -222,19 +222,15 @@ void *heap_realloc(void *block, size_t size)
 	return size > usable ? grow(block, usable, size) : shrink(block, size);
 }
 
-bool heap_find(const void *addr, struct heap_block *block)
+void *heap_find(const void *addr)
 {
 	unsigned int class;
 
 	if (!heap_owns(addr))
-		return false;
-
+		return NULL;
 	class = page_class(addr);
-	block->start = class < FIRST_CLASS ? large_find(addr) :
-					     central_find(class, addr);
-	if (block->start)
-		block->size = heap_usable_size(block->start);
-	return block->start;
+	return class < FIRST_CLASS ? large_find(addr) :
+				     central_find(class, addr);
 }
 
 size_t heap_trim(void)

@@ -54,12 +54,7 @@ static inline bool heap_fits(size_t usable, size_t size)
 	return size <= usable && size + MIN_ALIGN > usable / 8 * 5;
 }
 
-struct heap_block {
-	void *start;
-	size_t size;
-};
-
-/* Finds the block around any address. A small one may be live or free. */
-bool heap_find(const void *addr, struct heap_block *block);
+/* The block around any address, or NULL. A small one may be live or free. */
+void *heap_find(const void *addr);
 
 #endif /* LIBSHIM_HEAP_H */

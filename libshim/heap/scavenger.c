@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-#include "libshim/base/meta.h"
 #include "libshim/base/os.h"
+#include "libshim/base/size_class.h"
 #include "libshim/heap/central.h"
 #include "libshim/heap/scavenger.h"
 #include "libshim/pages/shard.h"

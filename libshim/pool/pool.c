@@ -12,7 +12,7 @@
 #include <limits.h>
 #include <sys/param.h>
 
-#include "libshim/base/meta.h"
+#include "libshim/base/object_pool.h"
 #include "libshim/base/settings.h"
 #include "libshim/check/check.h"
 #include "libshim/dispatch/dispatch.h"
