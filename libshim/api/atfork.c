@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
 /*
- * fork() runs the handler that was registered first last, and ours must be
- * last: another may wait for a lock whose holder is in malloc. But a preloaded
- * library's constructor runs after those of the program's libraries. So step
- * in where every pthread_atfork() ends up. A static program needs none of this.
+ * Our prepare handler must run last, as another may wait for a lock whose
+ * holder is in malloc. They run in reverse, so ours must be registered first;
+ * but a preloaded library's constructor runs after those of the program's
+ * libraries. So step in where every pthread_atfork() ends up. A static program
+ * needs none of this.
  */
 #include <dlfcn.h>
 #include <kspan.h>

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * Watches for RTLD_DEEPBIND. glibc takes $ORIGIN, the search path and the
+ * Intercepts RTLD_DEEPBIND. glibc takes $ORIGIN, the search path and the
  * namespace from its return address, so both functions must end in a jump:
  * libshim.mk sees to that.
  */

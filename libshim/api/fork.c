@@ -30,7 +30,7 @@ void _IO_list_resetlock(void);
 
 static unsigned int locked_shards;
 
-/* All locks below the list of threads, in the order in which they nest. */
+/* The locks that nest within those of the three lists, outermost first. */
 static void each_lock(lock_visitor *visit)
 {
 	shared_member_each_lock(visit);

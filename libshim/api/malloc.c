@@ -26,7 +26,7 @@ void *realloc_fast(void *block, size_t size)
 	size_t usable = size_class_bytes(class);
 	void *grown;
 
-	/* Not a small block; or checking or sampling, which have own rules. */
+	/* Not a small block; or the thread's mode forbids the fast path. */
 	if (unlikely(!alloc_stacks->bottom[class]))
 		return block ? realloc_slow(block, size) : malloc_fast(size);
 

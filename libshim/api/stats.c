@@ -94,7 +94,7 @@ static void count_free_pages(struct kspan_stats *stats)
 	lock_release(&arena_lock);
 }
 
-/* Nothing has a count of them. They may be resident, so they pass as dirty. */
+/* Lost pages are in no count. They may be resident: call them dirty. */
 static void add_lost_pages(struct kspan_stats *stats)
 {
 	size_t known = stats->live + stats->cached + stats->dirty +

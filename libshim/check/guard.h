@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The patterns and reports of checking mode, which the process heap, pools and
- * regions share. Whatever finds a fault prints one line and aborts.
+ * regions share. A guard pattern behind a block shows overruns. A freed block
+ * is filled with poison and waits in a quarantine, to show later writes.
+ * Whatever finds a fault prints one line and aborts.
  */
 #ifndef LIBSHIM_CHECK_GUARD_H
 #define LIBSHIM_CHECK_GUARD_H

@@ -54,7 +54,7 @@ static inline bool stacks_push(struct stacks *stacks, unsigned long class,
 /**
  * struct bin - what the slow paths know of one stack
  * @fetched: Blocks taken from the central cache and not given back, capped.
- * @published: Blocks that the ledger counts for this stack.
+ * @published: Blocks that the mailbox's stats count for this stack.
  * @harvested: Entries at its bottom that another thread has given back.
  * @batch: Blocks in a full batch; zero until the stack is first used.
  * @order: Its storage has room for 2^order pointers.
@@ -74,14 +74,14 @@ struct bin {
  * @stacks: For the fast paths.
  * @shard: Where its blocks come from.
  * @number: From 1 up, unique among live threads, and reused.
- * @depth: The tide's, when this thread last looked.
- * @victim: The class that is next to give up room.
+ * @depth: The scavenger's depth, when this thread last looked.
+ * @victim: Counts refusals of room, and so picks the class to give some up.
  * @slow_calls: A count that may wrap.
  * @room: Bytes that the stacks would hold if all were full.
  * @free_run: Room gained by overflowing since a stack last ran dry.
  * @spills: Overflows since then.
- * @outrun: That was too much, and it has been drained for it.
- * @tick: When it last updated the ledger.
+ * @outrun: @free_run has reached its limit, and it has been drained for that.
+ * @tick: When it last published all its counts.
  * @bins: By class.
  */
 struct thread_cache {
@@ -120,12 +120,13 @@ bool bin_fit_storage(struct thread_cache *cache, unsigned int class,
 		     unsigned long blocks);
 void bin_free_storage(struct thread_cache *cache, unsigned int class);
 
-/* Tells the ledger what a stack holds, if that is off by @least bytes. */
+/* Updates the mailbox's stats for a stack, if they are off by @least bytes. */
 void bin_publish(struct thread_cache *cache, unsigned int class, long least);
 
 /*
- * Gives back the blocks of another thread's cache, whose owner does nothing but
- * push until it has called bins_resume(). Returns a mask of shards.
+ * To harvest is to give back the blocks of another thread's cache. Its owner
+ * does nothing but push until it has called bins_resume(), which removes the
+ * stale entries. Returns a mask of shards.
  */
 unsigned int bins_harvest(struct thread_cache *cache);
 void bins_resume(struct thread_cache *cache);

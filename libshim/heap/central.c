@@ -10,12 +10,13 @@
 #include "libshim/pages/shelf.h"
 
 /*
- * Full spans are in no list, and empty ones are cached or go back at once.
+ * Full spans are in no list, and empty ones are cached or destroyed at once.
+ * The rest are in @swept if nothing was freed in them since central_sweep().
  * @lock is never held across a request for pages.
  */
 struct central_list {
 	struct lock lock;
-	bool active;		/* has emptied a span since the last tick */
+	bool active;		/* may have empty spans, or slots */
 	struct central_stats stats;
 	struct hlist_head unswept;
 	struct hlist_head swept;

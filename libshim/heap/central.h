@@ -2,7 +2,8 @@
 /*
  * The central cache: in each shard, for each class, a lock and the spans that
  * have free blocks. A thread takes blocks from its own shard, and gives each
- * back to the shard that it came from.
+ * back to the shard that it came from. Between the two a block is out: live,
+ * or in a thread cache.
  */
 #ifndef LIBSHIM_HEAP_CENTRAL_H
 #define LIBSHIM_HEAP_CENTRAL_H
@@ -12,7 +13,7 @@
 /* Of one class in one shard, in bytes. */
 struct central_stats {
 	size_t spans;
-	size_t out;	/* blocks that are live or in a thread cache */
+	size_t out;
 };
 
 struct central_stats central_stats(unsigned int shard, unsigned int class);
@@ -33,16 +34,14 @@ unsigned int central_give(unsigned int class, void **blocks,
 void central_defer_destroying(struct hlist_head *spans);
 void central_destroy_deferred(void);
 
-/* Bytes of a shard's blocks that are live or in a thread cache. */
+/* The bytes of a shard's spans that are out, and the rest of them. */
 unsigned long central_out(unsigned int shard);
-
-/* Bytes of a shard's spans that are neither. */
 unsigned long central_slack(unsigned int shard);
 
-/* Puts every page of a shard's spans that no used block touches. */
+/* Gives up every page of a shard's spans that no block that is out touches. */
 void central_sweep(unsigned int shard);
 
-/* Puts the pages of all cached empty spans. */
+/* Destroys all cached empty spans. */
 void central_release_empty(void);
 
 /* The start of the block around @addr, in a page of @class; or NULL. */

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Empty spans that their class is likely to need again. A parked span keeps its
- * descriptor and its place in the CPU's caches, while its pages stand in a slot
- * of the shelf, where the module can take them.
+ * The cache of empty spans that their class is likely to need again. Such a
+ * span keeps its descriptor and its place in the CPU's caches, while its pages
+ * stand in a slot of the shelf, where the module can take them.
  *
- * A class has to earn each slot, by needing a span soon after it gave one up,
- * and loses them all at the next tick. The caller holds the class's lock.
+ * Slots are few, so a class gains one only by needing a span soon after it gave
+ * one up, and loses them all at the next tick. The caller holds its lock.
  */
 #ifndef LIBSHIM_HEAP_EMPTY_SPANS_H
 #define LIBSHIM_HEAP_EMPTY_SPANS_H
@@ -15,8 +15,8 @@
 /**
  * struct empty_spans - of one class in one shard; all zero is empty
  * @spans: Latest first.
- * @spare: The first of a chain of slots that it has earned and is not using.
- * @turned_away: Spans that found no slot, and have not been missed yet.
+ * @spare: The first of a chain of slots that it has, but is not using.
+ * @turned_away: Spans that found no slot, less the misses since.
  */
 struct empty_spans {
 	struct hlist_head spans;

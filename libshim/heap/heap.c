@@ -23,7 +23,7 @@ static struct {
 static kspan_oom_handler oom_handler;
 static __thread bool in_oom_handler;
 
-/* A thread is made by a call that allocates, so only one can be here. */
+/* Needs no lock: pthread_create() allocates, so there is only one thread. */
 static noinline void start(void)
 {
 	backend_init(settings()->backend);
@@ -39,7 +39,7 @@ void heap_init(void)
 		start();
 }
 
-/* Before a block changes and after, so that a fork copies no excess. */
+/* Subtract before a change and add after, so that a fork copies no excess. */
 static inline void count_large(const void *block, long sign)
 {
 	counter_add(&large_bytes[my_shard()].bytes, sign * large_size(block));

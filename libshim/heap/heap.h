@@ -31,7 +31,7 @@ size_t heap_large_bytes(void);
 /* Empties the caches, and drops all free pages. Returns the bytes dropped. */
 size_t heap_trim(void);
 
-/* Whether @addr is in a page of ours. The next three take only such blocks. */
+/* Whether @addr is in a page of ours, as any @block below must be. */
 bool heap_owns(const void *addr);
 
 void heap_free(void *block);

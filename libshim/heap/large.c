@@ -17,7 +17,7 @@
 #define PAGE_ALIGNED		BIT(63)
 #define PAGE_ALIGNED_BYTES	(128 * KiB)
 
-/* The first page's entry has the length where a span's has the span. */
+/* The first page's entry holds the length, in place of a span's address. */
 static void record(unsigned int shard, unsigned long first, unsigned long pages)
 {
 	unsigned long *entry = page_entry(first), mark = *entry & PAGE_ALIGNED;

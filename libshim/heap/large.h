@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Blocks that are whole runs of pages. The page table is their only record. */
+/* Blocks that are whole runs of pages. The pagemap is their only record. */
 #ifndef LIBSHIM_HEAP_LARGE_H
 #define LIBSHIM_HEAP_LARGE_H
 

@@ -8,7 +8,7 @@
 /* A smaller fall is not worth draining for. */
 #define MIN_FALL	(512 * KiB)
 
-/* Pages come free late in a fall, so sweeps must be close together. */
+/* Pages come free only late in a drop, so sweeps must be close together. */
 #define SWEEP_SHARE	64
 #define MIN_SWEEP_FALL	(1 * MiB)
 
@@ -23,11 +23,20 @@ static const struct {
 	[true] = { 8 * MiB, 64 },	/* while cycling */
 };
 
-/* No lock: a race costs one drain too many, or puts one off. */
+/**
+ * struct scavenger - of one shard; unlocked, as a race only mistimes a drain
+ * @high_water: The most bytes out since the last fall.
+ * @low: The bytes out at that fall.
+ * @sweep_mark: The most bytes out since a sweep was considered.
+ * @fell_at: When that fall was.
+ * @depth: Halvings since @high_water last rose.
+ * @cycling: It filled and fell again within CYCLE_MS.
+ * @unswept: No sweep has been considered since the fall.
+ */
 static struct scavenger {
-	unsigned long high_water;	/* the most bytes out since the last fall */
-	unsigned long low;		/* bytes out at that fall */
-	unsigned long sweep_mark;	/* the most since a sweep was considered */
+	unsigned long high_water;
+	unsigned long low;
+	unsigned long sweep_mark;
 	u64 fell_at;
 	unsigned int depth;
 	bool cycling;

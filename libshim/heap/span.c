@@ -10,12 +10,12 @@ _Static_assert(SPAN_MAX_BLOCKS / 64 <= 32, "nonzero is too narrow");
 /* Blocks this small fill any single page well. */
 #define TINY_MAX		(1 * KiB)
 
-/* Spans start within this much, if they are long enough to afford it. */
+/* The range of colour(), and the length of span that is given room for it. */
 #define COLOUR_BYTES		(4 * KiB)
 #define COLOUR_WORTH_BYTES	(64 * KiB)
 #define GOLDEN_RATIO_32		0x61C88647U
 
-/* Neighbours that are freed in order are marked this many at a time. */
+/* A streak is this many neighbours, freed in order and marked at once. */
 #define STREAK			32
 
 /* Descriptors come in two sizes: with one word of bitmap, and with all. */
@@ -83,7 +83,11 @@ static unsigned long best_pages(u32 size, size_t bytes)
 	return bytes_to_pages(bytes);
 }
 
-/* Not zero if there is @slack, which may have been ordered for this alone. */
+/*
+ * How far into its first page a span starts, so that the blocks of different
+ * spans fall into different cache sets. Not zero if there is @slack, since the
+ * last page may have been requested for this alone.
+ */
 static size_t colour(unsigned long first, u32 size, size_t slack)
 {
 	u32 lines = min(slack, COLOUR_BYTES) / CACHE_LINE;

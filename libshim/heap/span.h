@@ -24,7 +24,7 @@
  * @nonzero: Bit i says that @free[i] is not zero.
  * @blocks: How many there are.
  * @used: How many are live or in a thread cache.
- * @slot: Its place on the shelf while it is parked.
+ * @slot: Its place on the shelf while it is empty and cached.
  * @class: The size class.
  * @shard: Who made it.
  * @swept: Nothing has been freed since it was last searched for free pages.
@@ -47,7 +47,7 @@ struct span {
 };
 
 /*
- * A page's entry is its span, plus the shard in the low bits. The shard tells
+ * A page's entry in the pagemap is its span, plus the shard in the low bits. The shard tells
  * which lock to take, and only then is the span safe to look at.
  */
 static inline unsigned long block_entry(const void *block)
@@ -98,7 +98,7 @@ struct span *span_create(unsigned int shard, unsigned int class, size_t bytes);
 /* Gives back the pages of a span that is empty and in no list. No lock. */
 void span_destroy(struct span *span);
 
-/* The same, for a parked span whose pages the module has taken. */
+/* The same, for a cached empty span whose pages the module has taken. */
 void span_forget(struct span *span);
 
 /* Stores up to @most blocks downwards from @top[-1]. Returns how many. */

@@ -17,7 +17,8 @@ struct span_split {
 
 /*
  * If @span, which is in no list, has pages that no used block touches, replaces
- * it by smaller spans and returns true. The caller is to put the holes.
+ * it by smaller spans and returns true. The caller is to put the holes,
+ * which are the runs of those pages.
  */
 bool span_split(struct span *span, struct span_split *split);
 

@@ -2,8 +2,9 @@
 /*
  * A stack's capacity starts at nothing. It doubles when the stack runs dry, up
  * to some batches, and beyond that when it overflows with blocks that this
- * thread had to fetch. It halves when frees outrun allocations, when the tide
- * ebbs, or to make room.
+ * thread had to fetch. It halves when frees outrun allocations, when the
+ * scavenger sees a fall, or to make room for another stack. A cache's room is
+ * the sum of the capacities, in bytes.
  */
 #include "libshim/base/os.h"
 #include "libshim/base/report.h"
@@ -17,7 +18,7 @@
 #define BATCH_BLOCKS	256UL
 #define FIRST_BYTES	(2 * KiB)
 
-/* What an ebb leaves of a stack: each block may pin a page of its own. */
+/* The capacity that a drain leaves: each block may pin a page of its own. */
 #define FLOOR_BYTES	(32 * KiB)
 #define FLOOR_BLOCKS	32UL
 
@@ -33,7 +34,7 @@
 /* Frees that need more room than this, with no refill between, are a burst. */
 #define MAX_FREE_RUN	(2 * MiB)
 
-/* Between ticks, the ledger hears only of changes of this much. */
+/* Between ticks, only changes of this much reach the mailbox's stats. */
 #define PUBLISH_BYTES	(384 * KiB)
 
 /* Slow calls between two looks at the clock. */
@@ -199,7 +200,7 @@ static unsigned int drain(struct thread_cache *cache, unsigned int halvings)
 	return shards;
 }
 
-/* After a give. Draining may itself make the tide ebb further. */
+/* After a give. Draining may itself cause another fall. */
 static void scavenge(struct thread_cache *cache, unsigned int shards)
 {
 	unsigned int depth = scavenger_note_give(shards);
@@ -215,8 +216,8 @@ static void scavenge(struct thread_cache *cache, unsigned int shards)
 }
 
 /*
- * A thread's first block of a class is often one that its creator made for it,
- * beside those for its siblings. Reusing that would share a cache line.
+ * The first block of a class that a thread frees is often a gift: its creator
+ * made it, beside those for its siblings. Reusing it would share a cache line.
  */
 static bool is_gift(const struct thread_cache *cache, unsigned int class,
 		    const void *block)
@@ -233,7 +234,7 @@ static bool grow_for(struct thread_cache *cache, unsigned int class,
 	unsigned long most = max(2 * batch - 1, cache->bins[class].fetched);
 	size_t room = cache->room;
 
-	/* Even then, a thread that only frees needs batches. */
+	/* A burst gains no room, but still needs enough to give in batches. */
 	if (cache->free_run >= MAX_FREE_RUN)
 		most = batch / 2;
 	if (gift || cache->depth || !grow(cache, class, most))

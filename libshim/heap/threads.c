@@ -11,7 +11,7 @@
 #include "libshim/heap/tick.h"
 #include "libshim/pages/shard.h"
 
-/* Caches of this much room in all are kept warm for threads to come. */
+/* Spares are exited threads' caches, kept for new ones, up to this room. */
 #define SPARE_ROOM	(6 * MiB)
 
 /* Overflows, with no refill between, after which a cache is offered. */
@@ -23,8 +23,9 @@
  * mutex, and new threads look for one whose owner has died.
  *
  * A thread that is only freeing may be about to sleep, and each block in its
- * cache can pin a page. So it goes into THREAD_OFFERED, which @offered shows to
- * others, who then empty the cache under @lock. A spare cache is offered too.
+ * cache can pin a page. So it offers the cache: it stops popping, and sets
+ * @offered. Others may then harvest it (see bins.h) under @lock, which nests in
+ * threads.lock, until the owner takes it back. A spare is always offered.
  */
 struct thread {
 	struct thread_cache cache;
@@ -73,7 +74,7 @@ static void hold_alive(struct thread *thread)
 	pthread_mutexattr_init(&robust);
 	pthread_mutexattr_setrobust(&robust, PTHREAD_MUTEX_ROBUST);
 	pthread_mutex_init(&thread->alive, &robust);
-	/* It is free; a try puts it in no lock order that a checker keeps. */
+	/* It is free, but a try keeps it out of ThreadSanitizer's lock order. */
 	if (pthread_mutex_trylock(&thread->alive))
 		pthread_mutex_destroy(&thread->alive);
 }
@@ -113,7 +114,7 @@ static void destroy(struct thread *thread)
 	meta_give(&threads.pool, thread);
 }
 
-/* An empty cache counts too, so that their number is bounded. */
+/* Of a spare. An empty one counts too, so that their number is bounded. */
 static size_t weight(const struct thread *thread)
 {
 	return thread->cache.room + SPARE_ROOM / 64;
@@ -156,6 +157,7 @@ static void on_thread_exit(void *thread)
 	retire(thread);
 }
 
+/* A hook may call malloc() while this thread's stacks are in mid-change. */
 static void without_cache(discard_call *call, struct discard *discard)
 {
 	enum thread_mode mode = my_mode;
@@ -300,7 +302,7 @@ void threads_harvest(void)
 	scavenger_sweep(shards, true);
 }
 
-/* Once after each tick and each ebb. Both counts only rise. */
+/* Once after each tick and each fall. Both counts only rise. */
 static void harvest_if_due(void)
 {
 	unsigned long epoch = tick_count() + scavenger_falls();
@@ -346,8 +348,8 @@ void threads_each_cache(cache_visitor *visit, void *context)
 }
 
 /*
- * Their caches may have been in mid-change, so their blocks stay out. So do the
- * pages that they were carrying from one tier to another.
+ * The other threads' caches may have been in mid-change, so their blocks are
+ * lost. So are the pages that they were carrying from one tier to another.
  */
 void threads_forget_others(void)
 {

@@ -49,7 +49,7 @@ bool threads_are_sampling(void);
  */
 struct thread_cache *my_cache(void);
 
-/* Its shard, or 0 without one. Changes no mode. */
+/* The caller's shard, or 0 if it has no cache. Changes no mode. */
 static inline unsigned int my_shard(void)
 {
 	return container_of(free_stacks, struct thread_cache, stacks)->shard;
@@ -59,7 +59,7 @@ static inline unsigned int my_shard(void)
 void *threads_refill(struct thread_cache *cache, unsigned int class);
 void threads_spill(unsigned int class, void *block);
 
-/* Empties the caches of threads that have exited, or were last seen freeing. */
+/* Empties the offered caches: of exited threads, and those only freeing. */
 void threads_harvest(void);
 
 /* Visits the caches of live and of exited threads, with their list locked. */

@@ -3,10 +3,10 @@
 #ifndef LIBSHIM_HEAP_TICK_H
 #define LIBSHIM_HEAP_TICK_H
 
-/* Does what is due, about ten times a second at most. Returns a tick count. */
+/* Does what is due, at most once a tick (128 ms). Returns the time in ticks. */
 unsigned long tick(void);
 
-/* The count at the last tick that was kept. Does not look at the clock. */
+/* The same, as of the last call. Does not look at the clock. */
 unsigned long tick_count(void);
 
 #endif /* LIBSHIM_HEAP_TICK_H */

@@ -5,8 +5,8 @@
  *
  * Once a locked pool has proved busy, each thread gets a stash of free objects
  * in it, and takes the lock only to move a batch. A stash goes by the thread's
- * number, so that of a thread that has exited passes to the next to start. No
- * other lock is taken under a pool's.
+ * number, so an exited thread's passes to a later one. No other lock is taken
+ * under a pool's.
  */
 #include <kspan.h>
 #include <limits.h>
@@ -26,7 +26,7 @@
 #define BUSY_ALLOCS		256
 #define NR_STASHES		128
 
-/* A batch is within both, and a stash holds up to two. */
+/* A batch keeps to both limits, and a stash holds up to two batches. */
 #define BATCH_OBJECTS		512
 #define BATCH_BYTES		((size_t)32 << 10)
 

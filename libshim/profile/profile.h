@@ -10,8 +10,8 @@
 #include "libshim/heap/threads.h"
 
 struct sampler {
-	u32 countdown;	/* which byte from here is the next sample */
-	u32 rest;	/* of that byte's window */
+	u32 countdown;	/* bytes up to and including the next sampled one */
+	u32 rest;	/* bytes left in that one's window; see profile.c */
 };
 
 /**
