@@ -110,8 +110,8 @@ static void redirect(const struct dl_phdr_info *libc, void *const *targets)
 	for (size_t i = 0; i < NAMES; i++)
 		if (symbols[i])
 			__atomic_store_n(&symbols[i]->st_value,
-					 (Elf64_Addr)targets[i] - libc->dlpi_addr,
-					 __ATOMIC_RELEASE);
+					 (Elf64_Addr)targets[i] -
+					 libc->dlpi_addr, __ATOMIC_RELEASE);
 	os_call(SYS_mprotect, start, end - start, PROT_READ);
 }
 
@@ -146,7 +146,8 @@ void deepbind_prepare(void *program)
 	static bool done;
 	void *targets[NAMES];
 
-	if (__atomic_load_n(&done, __ATOMIC_ACQUIRE) || !malloc_is_ours(program))
+	if (__atomic_load_n(&done, __ATOMIC_ACQUIRE) ||
+	    !malloc_is_ours(program))
 		return;
 
 	foreign_resolve();

@@ -37,13 +37,13 @@ void *foreign_realloc(void *block, size_t size)
 /* The first answer stands: a later one may be our own function. */
 void foreign_resolve(void)
 {
-	typeof(glibc_usable_size) none = NULL;
+	typeof(glibc_usable_size) none = NULL, found;
 
-	if (!__atomic_load_n(&glibc_usable_size, __ATOMIC_ACQUIRE))
-		__atomic_compare_exchange_n(&glibc_usable_size, &none,
-					    dlsym(RTLD_NEXT, "malloc_usable_size"),
-					    false, __ATOMIC_ACQ_REL,
-					    __ATOMIC_ACQUIRE);
+	if (__atomic_load_n(&glibc_usable_size, __ATOMIC_ACQUIRE))
+		return;
+	found = dlsym(RTLD_NEXT, "malloc_usable_size");
+	__atomic_compare_exchange_n(&glibc_usable_size, &none, found, false,
+				    __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
 }
 
 size_t foreign_usable_size(void *block)

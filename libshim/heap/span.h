@@ -47,8 +47,8 @@ struct span {
 };
 
 /*
- * A page's entry in the pagemap is its span, plus the shard in the low bits. The shard tells
- * which lock to take, and only then is the span safe to look at.
+ * A page's pagemap entry is its span, plus the shard in the low bits. The shard
+ * tells which lock to take, and only then is the span safe to look at.
  */
 static inline unsigned long block_entry(const void *block)
 {

@@ -74,7 +74,7 @@ static void hold_alive(struct thread *thread)
 	pthread_mutexattr_init(&robust);
 	pthread_mutexattr_setrobust(&robust, PTHREAD_MUTEX_ROBUST);
 	pthread_mutex_init(&thread->alive, &robust);
-	/* It is free, but a try keeps it out of ThreadSanitizer's lock order. */
+	/* It is free, but a try keeps it out of a sanitizer's lock order. */
 	if (pthread_mutex_trylock(&thread->alive))
 		pthread_mutex_destroy(&thread->alive);
 }

@@ -5,9 +5,8 @@
 
 #include "libshim/base/lock.h"
 
+/* The first visits the lock of their list, which the second needs held. */
 void pool_list_each_lock(lock_visitor *visit);
-
-/* With the list's lock held. */
 void pool_each_lock(lock_visitor *visit);
 
 #endif /* LIBSHIM_POOL_H */

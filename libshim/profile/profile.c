@@ -99,7 +99,7 @@ static struct samplers *samplers_at(size_t rate)
 /* Counts a block. Returns how many blocks it stands for; mostly none. */
 static double weigh(size_t size)
 {
-	size_t rate = READ_ONCE(sampling_rate), samples;
+	size_t rate = READ_ONCE(sampling_rate), samples, class;
 	struct sampler passing = { 0 }, *sampler = &passing;
 	struct samplers *samplers;
 
@@ -109,10 +109,10 @@ static double weigh(size_t size)
 	if (size >= 2 * rate)
 		return 1;
 
+	class = size > SIZE_CLASS_MAX ? CLASS_LARGE : size_class_of(size);
 	samplers = samplers_at(rate);
 	if (samplers)
-		sampler = &samplers->by_class[size > SIZE_CLASS_MAX ?
-					      CLASS_LARGE : size_class_of(size)];
+		sampler = &samplers->by_class[class];
 	samples = samples_within(sampler, size, rate);
 	return samples ? (double)(samples * rate) / (double)size : 0;
 }
@@ -126,7 +126,8 @@ static noinline void *sample(struct sample *taken, size_t align, size_t kept,
 
 	taken->usable = heap_usable_size(block);
 	if (page_class(block) != CLASS_LARGE) {
-		taken->block = heap_try_alloc_large(taken->usable, align, false);
+		taken->block = heap_try_alloc_large(taken->usable, align,
+						    false);
 		if (!taken->block)
 			return block;
 		memcpy(taken->block, block, kept);

@@ -32,8 +32,9 @@ static struct site **link_to_site(void *const *frames, unsigned int depth)
 		       0x9e3779b97f4a7c15;
 
 	link = &table.slots->sites[hash >> (64 - SITE_BITS)];
-	while (*link && ((*link)->depth != depth ||
-			 memcmp((*link)->frames, frames, depth * sizeof(*frames))))
+	while (*link &&
+	       ((*link)->depth != depth ||
+		memcmp((*link)->frames, frames, depth * sizeof(*frames))))
 		link = &(*link)->chain;
 	return link;
 }

@@ -45,7 +45,8 @@ static __printf(2, 3) void put(struct output *out, const char *fmt, ...)
 	if (out->length + PIECE_MAX > sizeof(out->buffer))
 		flush(out);
 	va_start(args, fmt);
-	out->length += vsnprintf(out->buffer + out->length, PIECE_MAX, fmt, args);
+	out->length += vsnprintf(out->buffer + out->length, PIECE_MAX, fmt,
+				 args);
 	va_end(args);
 }
 
@@ -88,7 +89,8 @@ static void put_sites(struct output *out)
 /* Without /proc the profile is still whole, but its addresses stay unnamed. */
 static void put_mappings(struct output *out)
 {
-	long maps = os_call(SYS_openat, AT_FDCWD, (long)"/proc/thread-self/maps",
+	long maps = os_call(SYS_openat, AT_FDCWD,
+			    (long)"/proc/thread-self/maps",
 			    O_RDONLY | O_CLOEXEC);
 	long length;
 

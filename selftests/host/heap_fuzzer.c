@@ -65,7 +65,7 @@ static size_t next_size(void)
 	return input.size;
 }
 
-/* Every byte at first, then ever fewer, so that huge blocks stay cheap. */
+/* Every byte at first, then ever fewer, so that big blocks stay cheap. */
 #define for_each_probe(offset, size) \
 	for (size_t offset = 0; offset < (size); offset += 1 + offset / 2)
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * libshim's own source under ThreadSanitizer, which fails a test on any report.
- * The sanitizer also watches the blocks, so it notices one that changes threads
+ * The sanitizer also checks the blocks, so it notices one that changes threads
  * without the allocator ordering the two uses. Now and then all threads pause
  * for the validator.
  */

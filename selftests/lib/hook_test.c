@@ -28,7 +28,8 @@ static void misbehave(void)
 	CHECK(!in_hook);
 	in_hook = true;
 	for (size_t i = 0; i < LENGTH(hook_slots); i++)
-		slot_replace(&hook_slots[i], random_size(&seed, 4 * KiB), &seed);
+		slot_replace(&hook_slots[i], random_size(&seed, 4 * KiB),
+			     &seed);
 	free(OPAQUE(malloc(3 * MiB)));
 	in_hook = false;
 	pthread_testcancel();
@@ -122,7 +123,7 @@ FRESH_TEST(errno_stays_and_nothing_is_cancelled)
 	_exit(0);
 }
 
-/* Over its budget, a heap discards in the middle of emptying a thread's cache. */
+/* Over its budget, a heap discards while it is emptying a thread's cache. */
 static void *overflow_budget(void *unused)
 {
 	for (int round = 0; round < 2; round++)
