@@ -62,12 +62,12 @@ static struct {
 	struct list_head list;
 } pools = { .list = { &pools.list, &pools.list } };
 
-void pool_list_each_lock(lock_visitor *visit)
+void pool_list_each_lock(lock_visitor visit)
 {
 	visit(&pools.lock);
 }
 
-void pool_each_lock(lock_visitor *visit)
+void pool_each_lock(lock_visitor visit)
 {
 	struct list_head *head = &pools.list;
 
