@@ -56,14 +56,17 @@ static void relieve_heap(struct work_struct *work)
 	struct shared_heap *heap =
 		container_of(work, struct shared_heap, relief.work);
 	struct shared_relief *relief = &heap->relief;
+	unsigned long freed;
 
 	mutex_lock(&heap->lock);
-	shared_spans_shrink(&heap->spans, relief->wanted);
+	freed = shared_spans_shrink(&heap->spans, relief->wanted);
 	shared_heap_unlock(heap);
 
 	spin_lock_irq(&relief->wait.lock);
 	relief->wanted = 0;
-	WRITE_ONCE(relief->rounds, relief->rounds + 1);
+	WRITE_ONCE(relief->freed, relief->freed + freed);
+	/* Whoever sees the round end sees what it freed. */
+	smp_store_release(&relief->rounds, relief->rounds + 1);
 	spin_unlock_irq(&relief->wait.lock);
 	wake_up_all(&relief->wait);
 	shared_heap_put(heap);
@@ -77,9 +80,10 @@ static struct shared_heap *heap_of(struct shrinkable *self)
 static unsigned long shared_count(struct shrinkable *self)
 {
 	struct shared_spans *spans = &heap_of(self)->spans;
-
 	/* Reclaim must not wait for the heap's lock. */
-	return data_race(page_cache_dirty(&spans->cache)) * CHUNK_PAGES;
+	unsigned long dirty = data_race(page_cache_dirty(&spans->cache));
+
+	return min(dirty * CHUNK_PAGES, shared_spans_resident(spans));
 }
 
 static void shared_get(struct shrinkable *self)
@@ -90,27 +94,30 @@ static void shared_get(struct shrinkable *self)
 static unsigned long shared_shrink_and_put(struct shrinkable *self,
 					   unsigned long pages)
 {
-	unsigned long dirty = shared_count(self), round;
 	struct shared_heap *heap = heap_of(self);
 	struct shared_relief *relief = &heap->relief;
+	unsigned long round, freed;
 	long patience;
 
 	spin_lock_irq(&relief->wait.lock);
 	if (!relief->wanted) {
-		relief->wanted = DIV_ROUND_UP(pages, CHUNK_PAGES);
+		relief->wanted = pages;
 		relief->deadline = jiffies + msecs_to_jiffies(PATIENCE_MS);
 		refcount_inc(&heap->refs);
 		queue_work(workers, &relief->work);
 	}
 	round = relief->rounds;
+	freed = relief->freed;
 	patience = relief->deadline - jiffies;
 	spin_unlock_irq(&relief->wait.lock);
 
-	wait_event_timeout(relief->wait, READ_ONCE(relief->rounds) != round,
+	wait_event_timeout(relief->wait,
+			   /* Pairs with relieve_heap(). */
+			   smp_load_acquire(&relief->rounds) != round,
 			   max(patience, 0L));
-	dirty -= min(dirty, shared_count(self));
+	freed = READ_ONCE(relief->freed) - freed;
 	shared_heap_put(heap);
-	return dirty;
+	return freed;
 }
 
 static const struct shrinkable_ops shrink_ops = {

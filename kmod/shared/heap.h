@@ -21,9 +21,10 @@
  * struct shared_relief - the punching that reclaim has asked for
  * @work: One round; holds a reference to the heap.
  * @wait: For the end of a round. Its lock guards the fields below.
- * @wanted: Chunks; zero unless a round is queued or running.
+ * @wanted: Pages; zero unless a round is queued or running.
  * @deadline: Jiffies, after which nobody waits for that round.
  * @rounds: How many have ended.
+ * @freed: Pages, by all of them.
  */
 struct shared_relief {
 	struct work_struct work;
@@ -31,6 +32,7 @@ struct shared_relief {
 	unsigned long wanted;
 	unsigned long deadline;
 	unsigned long rounds;
+	unsigned long freed;
 };
 
 /**

@@ -132,11 +132,19 @@ void shared_spans_tick(struct shared_spans *spans)
 	page_age_handed_out(age, &spans->cache, 0);
 }
 
-void shared_spans_shrink(struct shared_spans *spans, unsigned long chunks)
+unsigned long shared_spans_shrink(struct shared_spans *spans,
+				  unsigned long pages)
 {
-	while (chunks && page_cache_dirty(&spans->cache))
-		chunks -= min(chunks, punch_oldest(spans));
+	unsigned long freed = 0;
+
+	while (freed < pages && page_cache_dirty(&spans->cache)) {
+		unsigned long resident = shared_spans_resident(spans);
+
+		punch_oldest(spans);
+		freed += resident - min(resident, shared_spans_resident(spans));
+	}
 	page_age_handed_out(&spans->age, &spans->cache, 0);
+	return freed;
 }
 
 void shared_spans_trim(struct shared_spans *spans, bool killable)

@@ -49,6 +49,14 @@ static inline gfp_t shared_spans_gfp(const struct shared_spans *spans)
 	       GFP_NOWAIT | __GFP_ACCOUNT | __GFP_NOWARN : GFP_KERNEL_ACCOUNT;
 }
 
+/* The memory of the whole file, in our pages. Needs no lock. */
+static inline unsigned long shared_spans_resident(struct shared_spans *spans)
+{
+	unsigned long cpu_pages = READ_ONCE(spans->file->f_mapping->nrpages);
+
+	return bytes_to_pages(cpu_pages * PAGE_SIZE);
+}
+
 /* @spans must be all zero. Charges @kmem bytes for what it is part of. */
 int shared_spans_init(struct shared_spans *spans, struct file *file,
 		      const struct kspan_shared_attach *range, size_t kmem);
@@ -66,9 +74,15 @@ unsigned int shared_spans_list(struct shared_spans *spans, u32 member,
 			       unsigned long from, u64 *runs,
 			       unsigned int count);
 
-/* Punches out the chunks that have gone cold, the oldest @chunks, or all. */
+/* Punches out the chunks that have gone cold, or all. */
 void shared_spans_tick(struct shared_spans *spans);
-void shared_spans_shrink(struct shared_spans *spans, unsigned long chunks);
 void shared_spans_trim(struct shared_spans *spans, bool killable);
+
+/*
+ * Punches out the oldest chunks until the file has lost @pages of memory, and
+ * returns how many it has lost. A dirty chunk may never have had any.
+ */
+unsigned long shared_spans_shrink(struct shared_spans *spans,
+				  unsigned long pages);
 
 #endif /* KSPAN_SHARED_SPANS_H */
