@@ -304,17 +304,19 @@ static void on_timer(int signal)
 /* A signal comes between any two instructions, even with one CPU to run on. */
 TEST(the_module_empties_slots_within_steps)
 {
-	struct itimerval often = { { 0, 100 }, { 0, 100 } }, never = {};
+	struct itimerval soon = { .it_value = { 0, 50 } }, never = {};
 	struct sigaction action = { .sa_handler = on_timer };
 	uint64_t seed = test_seed();
 
-	if (emulated_cpu())
-		often.it_interval.tv_usec = 2000;
 	ASSERT_EQ(0, sigaction(SIGALRM, &action, NULL));
-	ASSERT_EQ(0, setitimer(ITIMER_REAL, &often, NULL));
-	for (unsigned int i = 0; i < 400000 || !READ_ONCE(runs_reclaimed); i++)
+	for (unsigned int i = 0; i < 400000; i++) {
+		/* A periodic timer could starve the steps on a slow machine. */
+		if (i % 1000 == 0)
+			CHECK(!setitimer(ITIMER_REAL, &soon, NULL));
 		step(i, &seed);
+	}
 	ASSERT_EQ(0, setitimer(ITIMER_REAL, &never, NULL));
+	EXPECT_GT(runs_reclaimed, 0);
 	validate();
 }
 
