@@ -3,7 +3,7 @@
  * kspan: the process heap.
  *
  * Linking or preloading libshim replaces malloc and its relatives, so most
- * programs need nothing from this header. Every call is thread-safe.
+ * programs need nothing from this header. libshim(3) describes the calls.
  */
 #ifndef KSPAN_H
 #define KSPAN_H
@@ -39,11 +39,7 @@ KSPAN_API enum kspan_backend kspan_backend(void);
 /* "embedded", "doorbell" or "ioctl", as KSPAN_BACKEND spells them. */
 KSPAN_API const char *kspan_backend_name(void);
 
-/*
- * mapped = live + cached + dirty + released, all in bytes. The heap's share of
- * RSS is at most live + cached + dirty + metadata. Figures are exact while no
- * other thread allocates.
- */
+/* In bytes: mapped = live + cached + dirty + released. */
 struct kspan_stats {
 	uint64_t mapped;	/* address space of the arenas */
 	uint64_t live;		/* blocks that the program holds */
@@ -71,19 +67,10 @@ KSPAN_API int kspan_get_class_stats(unsigned int index,
 /* Writes the statistics to @fd, one "name value" a line. */
 KSPAN_API void kspan_print_stats(int fd);
 
-/*
- * Makes allocation fail with ENOMEM rather than take live + cached past
- * @bytes; 0 lifts the limit. Returns the limit that it replaces.
- */
+/* Limits live + cached; 0 lifts the limit. Returns the one that it replaces. */
 KSPAN_API size_t kspan_set_limit(size_t bytes);
 
-/*
- * Called, with no lock held, when @size bytes cannot be had. It may free
- * memory or raise the limit. Nonzero means try again, which calls it again on
- * failure; 0 lets the allocation fail. Its own allocations do not re-enter it.
- * As for a signal handler, variables that it changes must be volatile or
- * atomic: compilers assume that malloc() calls nothing in the program.
- */
+/* Called when @size bytes cannot be had. Returns nonzero for another try. */
 typedef int (*kspan_oom_handler)(size_t size);
 
 /* Returns the handler that it replaces. NULL removes it. */
@@ -93,20 +80,13 @@ KSPAN_API kspan_oom_handler kspan_set_oom_handler(kspan_oom_handler handler);
 #define KSPAN_PROFILE_RATE_DEFAULT	((size_t)1 << 20)
 #define KSPAN_PROFILE_RATE_MAX		((size_t)1 << 30)
 
-/*
- * Starts to sample one allocation in every @rate bytes; 0 means the default.
- * Another thread joins in when its cache next runs dry. Returns 0, or -1 with
- * EINVAL for a rate out of range, or ENOTSUP in checking mode.
- */
+/* Samples one allocation in every @rate bytes; see kspan_profile(3). */
 KSPAN_API int kspan_profile_start(size_t rate);
 
 /* Takes no more samples. Those taken stay in the profile until freed. */
 KSPAN_API void kspan_profile_stop(void);
 
-/*
- * Writes the heap profile to @path, for pprof. May be called from a signal
- * handler. Returns 0, or -1 with errno as open() or write() left it.
- */
+/* Writes the heap profile for pprof. May be called from a signal handler. */
 KSPAN_API int kspan_profile_write(const char *path);
 
 #ifdef __cplusplus

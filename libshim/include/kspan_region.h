@@ -1,11 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * kspan: a heap inside memory that the caller supplies. Include <kspan.h>, not
- * this file.
- *
- * All of a region's state, its lock included, lies in that memory and holds no
- * pointer. Calls that fail return NULL or -1, and set errno. On a locked
- * region, any may fail with EOWNERDEAD once a process has died inside a call.
+ * this file. Calls that fail return NULL or -1; kspan_region(3) has the errors.
  */
 #ifndef KSPAN_REGION_H
 #define KSPAN_REGION_H
@@ -28,53 +24,20 @@ extern "C" {
 
 struct kspan_region;
 
-/*
- * Makes an empty region, whatever @memory held.
- *
- * EINVAL  an unknown flag, or less than KSPAN_REGION_MIN bytes
- * EFBIG   more than KSPAN_REGION_MAX_PIECE bytes
- */
+/* Makes an empty region, whatever @memory held. */
 KSPAN_API struct kspan_region *kspan_region_create(void *memory, size_t size,
 						   unsigned int flags);
 
-/*
- * Reopens a closed region, at any address. A refusal changes nothing.
- *
- * EMEDIUMTYPE      @memory does not hold a region
- * EPROTONOSUPPORT  its format is of another version
- * EBUSY            it is open, or was never closed
- * ERANGE           part of it lies outside these @size bytes
- * EUCLEAN          its metadata is damaged
- * EADDRNOTAVAIL    a buddy region has moved by other than a multiple of 1 KiB
- */
+/* Reopens a closed region, at any address. */
 KSPAN_API struct kspan_region *kspan_region_open(void *memory, size_t size);
 
-/*
- * Joins a region that another process has open in a shared mapping. To leave,
- * just stop using it. Errors are those of kspan_region_open(), except:
- *
- * EBADF          it is closed
- * EBUSY          one thread kept its lock for a second: that thread is stopped,
- *                or this is a copy, or a file from before a reboot
- * EADDRNOTAVAIL  a buddy region is not at the address that its opener has
- */
+/* Joins a region that another process has open in a shared mapping. */
 KSPAN_API struct kspan_region *kspan_region_attach(void *memory, size_t size);
 
-/*
- * Ends the region's use by everyone, keeps its live blocks and, if the memory
- * maps a file, waits until that is written. Only reopening needs this.
- */
+/* Ends the region's use by everyone, so that it can be reopened. */
 KSPAN_API int kspan_region_close(struct kspan_region *region);
 
-/*
- * Gives the region more memory. Memory that begins where a piece of the region
- * ends extends that piece; any other becomes a piece of its own.
- *
- * EINVAL  it overlaps the region, or is a piece under KSPAN_REGION_MIN bytes
- * EFBIG   the piece would exceed KSPAN_REGION_MAX_PIECE bytes
- * ENOSPC  the region has KSPAN_REGION_MAX_PIECES pieces
- * EXDEV   the region was reopened, and @memory does not follow on from it
- */
+/* Gives the region more memory. */
 KSPAN_API int kspan_region_add(struct kspan_region *region, void *memory,
 			       size_t size);
 
