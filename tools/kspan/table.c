@@ -164,7 +164,7 @@ struct cell table_get(const struct table *table, size_t row, const char *name)
 			    table_row(table, row)[column];
 }
 
-struct page_request {
+struct ordering {
 	int column;
 	bool by_text;
 	int sign;
@@ -177,7 +177,7 @@ static int compare_numbers(const struct cell *a, const struct cell *b)
 
 static int compare_rows(const void *left, const void *right, void *context)
 {
-	const struct page_request *order = context;
+	const struct ordering *order = context;
 	const struct cell *a = (const struct cell *)left + order->column;
 	const struct cell *b = (const struct cell *)right + order->column;
 	int result = order->by_text ? strcmp(a->text, b->text) :
@@ -188,7 +188,7 @@ static int compare_rows(const void *left, const void *right, void *context)
 
 void table_sort(struct table *table, const char *name, bool reverse)
 {
-	struct page_request order = { .column = table_column(table, name) };
+	struct ordering order = { .column = table_column(table, name) };
 	const struct field *field;
 
 	if (order.column < 0)
