@@ -9,34 +9,20 @@
 #include "command.h"
 #include "uapi/kspan_uapi.h"
 
-static enum absence search_maps(FILE *maps)
-{
-	enum absence found = NOT_ON_LIBSHIM;
-	char *line = NULL;
-	size_t size = 0;
-
-	while (found != ATTACHED && getline(&line, &size, maps) > 0) {
-		if (strstr(line, " " KSPAN_DEVICE))
-			found = ATTACHED;
-		else if (strstr(line, "/libshim.so"))
-			found = DETACHED;
-	}
-	free(line);
-	return found;
-}
-
 enum absence absence_of(pid_t pid)
 {
-	enum absence found;
-	char path[64];
-	FILE *maps;
+	enum absence found = NOT_ON_LIBSHIM;
+	char path[64], *maps;
 
 	snprintf(path, sizeof(path), "/proc/%d/maps", pid);
-	maps = fopen(path, "re");
+	maps = read_file(path);
 	if (!maps)
 		return errno == EACCES ? FORBIDDEN : GONE;
-	found = search_maps(maps);
-	fclose(maps);
+	if (strstr(maps, " " KSPAN_DEVICE))
+		found = ATTACHED;
+	else if (strstr(maps, "/libshim.so"))
+		found = DETACHED;
+	free(maps);
 
 	snprintf(path, sizeof(path), "/proc/%d/root" KSPAN_DEVICE, pid);
 	if (found == DETACHED && access(path, F_OK) && errno == ENOENT)

@@ -42,4 +42,7 @@ pid_t optional_pid(int argc, char **argv);
 void *must(void *allocated);
 __attribute__((__format__(printf, 1, 2))) char *format(const char *fmt, ...);
 
+/* All of a text file, to be freed; or NULL, with errno set. */
+char *read_file(const char *path);
+
 #endif /* KSPAN_COMMAND_H */

@@ -199,18 +199,12 @@ static void check_settings(void)
 
 static bool preloaded_everywhere(void)
 {
-	FILE *list = fopen(PRELOAD_LIST, "re");
+	char *list = read_file(PRELOAD_LIST), *rest = list, *line;
 	bool found = false;
-	char *line = NULL;
-	size_t size = 0;
 
-	if (!list)
-		return false;
-	while (!found && getline(&line, &size, list) > 0)
-		found = memmem(line, strcspn(line, "#"), "libshim.so",
-			       strlen("libshim.so"));
-	free(line);
-	fclose(list);
+	while (!found && (line = strsep(&rest, "\n")))
+		found = strstr(strsep(&line, "#"), "libshim.so");
+	free(list);
 	return found;
 }
 

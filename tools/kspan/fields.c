@@ -4,15 +4,17 @@
 #include "command.h"
 #include "fields.h"
 
+#define PROC "/proc/kspan/"
+
 const struct subject_info subjects[NR_SUBJECTS] = {
-	[MACHINE] = { "stats", "machine", "kspan", NULL },
-	[USERS] = { "users", "users", "kspan_user", "live" },
-	[PROCESSES] = { "procs", "processes", "kspan_process", "live" },
-	[CLASSES] = { "classes", "classes", "kspan_class", "live" },
-	[SHARED] = { "shared", "shared", "kspan_shared", "used", "heap",
+	[MACHINE] = { PROC "stats", "machine", "kspan", NULL },
+	[USERS] = { PROC "users", "users", "kspan_user", "live" },
+	[PROCESSES] = { PROC "procs", "processes", "kspan_process", "live" },
+	[CLASSES] = { PROC "classes", "classes", "kspan_class", "live" },
+	[SHARED] = { PROC "shared", "shared", "kspan_shared", "used", "heap",
 		     "heap uid max_size used dirty orphaned members path" },
-	[MEMBERS] = { "shared", "members", "kspan_member", "used", "member",
-		      "heap pid uid member used name" },
+	[MEMBERS] = { PROC "shared", "members", "kspan_member", "used",
+		      "member", "heap pid uid member used name" },
 };
 
 /* A rank of 0 keeps a field out of lists. */

@@ -8,7 +8,7 @@
 enum subject { MACHINE, USERS, PROCESSES, CLASSES, SHARED, MEMBERS, NR_SUBJECTS };
 
 struct subject_info {
-	const char *file;
+	const char *path;
 	const char *key;	/* in JSON */
 	const char *prefix;	/* of its metrics */
 	const char *order;	/* the field that its rows are sorted by */

@@ -89,6 +89,25 @@ char *format(const char *fmt, ...)
 	return must(length < 0 ? NULL : text);
 }
 
+char *read_file(const char *path)
+{
+	FILE *file = fopen(path, "re");
+	static char buffer[65536];
+	char *contents = NULL;
+	size_t size = 0;
+
+	if (!file)
+		return NULL;
+	/* Left alone, stdio would read /proc a kilobyte at a time. */
+	setbuffer(file, buffer, sizeof(buffer));
+	if (getdelim(&contents, &size, '\0', file) < 0 || ferror(file)) {
+		free(contents);
+		contents = feof(file) ? must(strdup("")) : NULL;
+	}
+	fclose(file);
+	return contents;
+}
+
 static void print_help(void)
 {
 	puts("usage: kspan COMMAND [ARGUMENT...]\n");

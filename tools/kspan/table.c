@@ -9,26 +9,6 @@
 #include "table.h"
 #include "text.h"
 
-static char *read_contents(const char *name)
-{
-	char *path = format("/proc/kspan/%s", name), *contents = NULL;
-	FILE *file = fopen(path, "re");
-	static char buffer[65536];
-	size_t size = 0;
-
-	free(path);
-	if (!file)
-		return NULL;
-	/* Left alone, stdio would read /proc a kilobyte at a time. */
-	setbuffer(file, buffer, sizeof(buffer));
-	if (getdelim(&contents, &size, '\0', file) < 0 || ferror(file)) {
-		free(contents);
-		contents = feof(file) ? must(strdup("")) : NULL;
-	}
-	fclose(file);
-	return contents;
-}
-
 /* Returns the new column, or -1. */
 static int add_column(struct table *table, const char *name)
 {
@@ -117,10 +97,8 @@ static char *reshape(const struct subject_info *subject, char *contents)
 
 bool table_read(struct table *table, enum subject subject)
 {
-	*table = (struct table){
-		.subject = subject,
-		.contents = read_contents(subjects[subject].file),
-	};
+	*table = (struct table){ .subject = subject };
+	table->contents = read_file(subjects[subject].path);
 	if (!table->contents)
 		return false;
 
@@ -144,8 +122,7 @@ void table_fail(const struct table *table)
 {
 	if (errno == ENOENT)
 		errx(EXIT_FAILURE, "the module is not loaded; see kspan doctor");
-	err(EXIT_FAILURE, "cannot read /proc/kspan/%s",
-	    subjects[table->subject].file);
+	err(EXIT_FAILURE, "cannot read %s", subjects[table->subject].path);
 }
 
 int table_column(const struct table *table, const char *name)
