@@ -5,7 +5,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "absence.h"
 #include "command.h"
 #include "uapi/kspan_uapi.h"
 

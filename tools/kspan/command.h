@@ -12,6 +12,10 @@
 
 #define EXIT_USAGE 2
 
+#ifndef LIBSHIM_SONAME
+#define LIBSHIM_SONAME "libshim.so"
+#endif
+
 struct command {
 	const char *name;
 	const char *arguments;
@@ -44,5 +48,26 @@ __attribute__((__format__(printf, 1, 2))) char *format(const char *fmt, ...);
 
 /* All of a text file, to be freed; or NULL, with errno set. */
 char *read_file(const char *path);
+
+/* The directory of the libshim that came with this command, to free; or NULL. */
+char *library_directory(void);
+
+/* Warns if the loader will ignore LD_PRELOAD when execvp() runs @name. */
+void warn_unless_preloadable(const char *name);
+
+/* Why a process has no row in /proc/kspan/procs. */
+enum absence {
+	ATTACHED,	/* it does have one */
+	GONE,
+	FORBIDDEN,
+	NOT_ON_LIBSHIM,
+	NO_DEVICE,	/* this and the next are on the embedded back end */
+	DETACHED,
+};
+
+enum absence absence_of(pid_t pid);
+
+/* What follows "process 123 ". */
+const char *absence_text(enum absence absence);
 
 #endif /* KSPAN_COMMAND_H */

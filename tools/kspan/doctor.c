@@ -10,9 +10,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "absence.h"
 #include "command.h"
-#include "library.h"
 #include "libshim/base/parse.h"
 #include "text.h"
 #include "uapi/kspan_uapi.h"

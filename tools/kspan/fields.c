@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
+/* What the figures in /proc/kspan mean. This drives every form of output. */
 #include <string.h>
 
 #include "command.h"
-#include "fields.h"
+#include "table.h"
 
 #define PROC "/proc/kspan/"
 

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "command.h"
-#include "library.h"
 
 #ifndef LIBDIR_FROM_BINDIR
 #define LIBDIR_FROM_BINDIR "../lib"

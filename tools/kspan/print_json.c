@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "print.h"
+#include "table.h"
 #include "text.h"
 
 #define REPLACEMENT_CHARACTER 0xfffd

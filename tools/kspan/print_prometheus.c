@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #include "command.h"
-#include "print.h"
+#include "table.h"
 #include "text.h"
 
 static void print_label(char separator, const struct field *field,

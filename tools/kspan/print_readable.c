@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "list.h"
-#include "print.h"
 #include "text.h"
 
 static void print_record(const struct table *table)

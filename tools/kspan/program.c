@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Whether the dynamic loader will honour LD_PRELOAD for a program. */
 #include <elf.h>
 #include <err.h>
 #include <fcntl.h>
@@ -11,7 +12,6 @@
 #include <unistd.h>
 
 #include "command.h"
-#include "program.h"
 #include "text.h"
 
 /* The kernel's limits on "#!" lines. */

@@ -9,9 +9,7 @@
 #include <unistd.h>
 
 #include "command.h"
-#include "library.h"
 #include "libshim/base/parse.h"
-#include "program.h"
 
 /* As env(1) has them. */
 enum { EXIT_FAILED = 125, EXIT_CANNOT_RUN, EXIT_NOT_FOUND };

@@ -4,9 +4,8 @@
 #include <locale.h>
 #include <stdlib.h>
 
-#include "absence.h"
 #include "command.h"
-#include "print.h"
+#include "table.h"
 
 struct query {
 	printer *print;

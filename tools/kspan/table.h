@@ -1,14 +1,49 @@
 /* SPDX-License-Identifier: MIT */
-/* One file of /proc/kspan, as rows and columns. */
+/* The files of /proc/kspan, as rows and columns, and what their figures mean. */
 #ifndef KSPAN_TABLE_H
 #define KSPAN_TABLE_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-#include "fields.h"
-
 #define TABLE_MAX_COLUMNS 64
+
+enum subject { MACHINE, USERS, PROCESSES, CLASSES, SHARED, MEMBERS, NR_SUBJECTS };
+
+struct subject_info {
+	const char *path;
+	const char *key;	/* in JSON */
+	const char *prefix;	/* of its metrics */
+	const char *order;	/* the field that its rows are sorted by */
+
+	/* For a file with no header, whose lines begin with their kind. */
+	const char *kind;
+	const char *header;
+};
+
+extern const struct subject_info subjects[NR_SUBJECTS];
+
+enum unit { NUMBER, BYTES, USER, TEXT };
+
+enum role {
+	GAUGE,
+	COUNTER,	/* only ever rises */
+	KEY,		/* tells rows apart */
+	DETAIL,		/* describes a row */
+};
+
+struct field {
+	const char *name;
+	enum unit unit;
+	enum role role;
+	/* In lists for people, 1 is the last to go when space is short. */
+	int rank;
+	const char *help;
+};
+
+/* NULL for a field of a newer module. */
+const struct field *field_named(const char *name);
 
 struct cell {
 	uint64_t number;
@@ -48,5 +83,10 @@ void table_sort(struct table *table, const char *name, bool reverse);
 
 /* Keeps the rows that have @number in that column. */
 void table_filter(struct table *table, const char *name, uint64_t number);
+
+/* For "stats". The first table has one row: the machine, or one process. */
+typedef void printer(const struct table *tables, size_t count);
+
+printer print_readable, print_json, print_prometheus;
 
 #endif /* KSPAN_TABLE_H */

@@ -6,7 +6,6 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "absence.h"
 #include "command.h"
 #include "text.h"
 #include "uapi/kspan_uapi.h"
