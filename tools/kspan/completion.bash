@@ -7,11 +7,6 @@ _kspan_offer()
 	mapfile -t COMPREPLY < <(compgen -W "$1" -- "$cur")
 }
 
-_kspan_pids()
-{
-	_kspan_offer "$(sed '1d; s/ .*//' /proc/kspan/procs 2>/dev/null)"
-}
-
 # Completes the program that "run" is to start, and then its arguments.
 _kspan_program()
 {
@@ -53,7 +48,8 @@ _kspan()
 	*:-*)	_kspan_offer "$("$1" "${words[1]}" --help 2>/dev/null |
 			grep -oe '--[a-z][-a-z]*')" ;;
 	stats:-n:*|stats:--first:*)	;;
-	stats:*|trim:*)			_kspan_pids ;;
+	stats:*|trim:*)
+		_kspan_offer "$(sed '1d; s/ .*//' /proc/kspan/procs 2>/dev/null)" ;;
 	esac
 }
 

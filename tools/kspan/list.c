@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "list.h"
 #include "text.h"
@@ -35,18 +36,17 @@ static int width_of(const struct table *table, int index, int name_room)
 {
 	const struct field *field = table->fields[index];
 	int room = field->unit == USER ? USER_WIDTH :
-		   field->unit == TEXT ? name_room : TEXT_MAX;
+		   field->unit == TEXT ? MAX(name_room, LEAST_NAME) : TEXT_MAX;
 	char text[TEXT_MAX];
 	int widest = show_heading(text, field);
 
 	if (field->unit == BYTES)
-		return widest > BYTES_WIDTH ? widest : BYTES_WIDTH;
+		return MAX(widest, BYTES_WIDTH);
 	for (size_t row = 0; row < table->nr_rows; row++) {
 		int width = show_value(text, field,
 				       &table_row(table, row)[index], room);
 
-		if (width > widest)
-			widest = width;
+		widest = MAX(widest, width);
 	}
 	return widest;
 }
@@ -76,9 +76,6 @@ void list_lay_out(struct list *list, const struct table *table, int room,
 		  int name_room)
 {
 	*list = (struct list){ .table = table };
-	if (name_room < LEAST_NAME)
-		name_room = LEAST_NAME;
-
 	for (int index = 0; index < table->nr_columns; index++) {
 		struct list_column *column = &list->columns[list->nr_columns];
 

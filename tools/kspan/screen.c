@@ -28,10 +28,8 @@ static bool unicode;
 
 void screen_open(void)
 {
-	wint_t character;
-
-	text_next(parts->unicode, &character);
-	unicode = character == 0x2588;
+	/* It is one character only in a UTF-8 locale. */
+	unicode = mbstowcs(NULL, parts->unicode, 0) == 1;
 
 	initscr();
 	cbreak();
