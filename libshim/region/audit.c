@@ -10,17 +10,6 @@
 /* Lists are numbered by bin, and after the bins by class. */
 #define NO_LIST UINT32_MAX
 
-static uint64_t hash_piece(uint64_t sum, struct region_piece *piece)
-{
-	struct region_run *runs = piece_runs(piece);
-
-	sum = fnv_add(sum, piece, offsetof(struct region_piece, has_spare));
-	sum = fnv_add(sum, piece_tags(piece), piece->nr_pages);
-	for_each_run(piece, page)
-		sum = fnv_add(sum, &runs[page], sizeof(*runs));
-	return sum;
-}
-
 uint64_t region_checksum(struct kspan_region *region)
 {
 	uint64_t sum = fnv_add(FNV_BASIS, region,
@@ -28,8 +17,14 @@ uint64_t region_checksum(struct kspan_region *region)
 
 	sum = fnv_add(sum, region_table(region),
 		      region->nr_pieces * sizeof(int64_t));
-	for (uint32_t i = 0; i < region->nr_pieces; i++)
-		sum = hash_piece(sum, region_piece(region, i));
+	for_each_piece(region, piece) {
+		sum = fnv_add(sum, piece,
+			      offsetof(struct region_piece, has_spare));
+		sum = fnv_add(sum, piece_tags(piece), piece->nr_pages);
+		for_each_run(piece, page)
+			sum = fnv_add(sum, &piece_runs(piece)[page],
+				      sizeof(struct region_run));
+	}
 	return sum;
 }
 
@@ -149,13 +144,10 @@ static bool run_is_sound(struct region_piece *piece, uint32_t page)
 
 int region_audit_maps(struct kspan_region *region)
 {
-	for (uint32_t i = 0; i < region->nr_pieces; i++) {
-		struct region_piece *piece = region_piece(region, i);
-
+	for_each_piece(region, piece)
 		for_each_run(piece, page)
 			if (!run_is_sound(piece, page))
 				return -EUCLEAN;
-	}
 	return 0;
 }
 

@@ -79,12 +79,9 @@ static void verify_run(struct kspan_region *region, struct region_piece *piece,
 
 void region_verify(struct kspan_region *region)
 {
-	for (uint32_t i = 0; i < region->nr_pieces; i++) {
-		struct region_piece *piece = region_piece(region, i);
-
+	for_each_piece(region, piece)
 		for_each_run(piece, page)
 			verify_run(region, piece, page);
-	}
 }
 
 /* A broken note is likely the work of the block before it: report that one. */
@@ -209,26 +206,19 @@ static bool quarantine_is_sound(struct kspan_region *region)
 	return !region->quarantine.bytes;
 }
 
-static bool map_notes_are_sound(struct kspan_region *region,
-				struct region_piece *piece)
+bool region_notes_are_sound(struct kspan_region *region)
 {
 	struct region_block block;
 
-	for_each_run(piece, page) {
-		if (piece_tags(piece)[page] != TAG_GUARDED)
-			continue;
-		region_find(region, piece_page(piece, page), &block);
-		if (!note_is_sound(&block))
-			return false;
+	for_each_piece(region, piece) {
+		for_each_run(piece, page) {
+			if (piece_tags(piece)[page] != TAG_GUARDED)
+				continue;
+			region_find(region, piece_page(piece, page), &block);
+			if (!note_is_sound(&block))
+				return false;
+		}
 	}
-	return true;
-}
-
-bool region_notes_are_sound(struct kspan_region *region)
-{
-	for (uint32_t i = 0; i < region->nr_pieces; i++)
-		if (!map_notes_are_sound(region, region_piece(region, i)))
-			return false;
 	return quarantine_is_sound(region);
 }
 

@@ -10,12 +10,12 @@
  *
  * The files, each of which calls only those below it:
  *
- *	region, region_store	the public calls; opening and closing
- *	region_audit		judging what is stored
- *	region_check		guards and quarantine
- *	region_piece		pieces: adding, choosing, finding a block
- *	region_slab		small blocks
- *	region_run		runs, by either placement
+ *	region.c, store.c	the public calls; opening and closing
+ *	audit.c			judging what is stored
+ *	check.c			guards and quarantine
+ *	piece.c			pieces: adding, choosing, finding a block
+ *	slab.c			small blocks
+ *	run.c			runs, by either placement
  */
 #ifndef LIBSHIM_REGION_FORMAT_H
 #define LIBSHIM_REGION_FORMAT_H

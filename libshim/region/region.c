@@ -212,12 +212,9 @@ int kspan_region_get_stats(struct kspan_region *region,
 	if (region_status(region_enter(region)))
 		return -1;
 	*stats = (struct kspan_region_stats) { .size = region->size };
-	for (uint32_t i = 0; i < region->nr_pieces; i++) {
-		struct region_piece *piece = region_piece(region, i);
-
+	for_each_piece(region, piece)
 		for_each_run(piece, page)
 			count_run(piece, page, stats);
-	}
 	stats->live -= region->quarantine.bytes;
 	region_leave(region);
 	return 0;

@@ -61,13 +61,10 @@ struct kspan_region *kspan_region_create(void *memory, size_t size,
 /* Finds the header in @memory, and cuts @size to what there is from it on. */
 static int find_header(void *memory, size_t *size, struct kspan_region **region)
 {
-	size_t lead;
-
 	if (!memory || *size < REGION_ALIGN)
 		return memory ? -EMEDIUMTYPE : -EINVAL;
 	*region = region_align(memory);
-	lead = (char *)*region - (char *)memory;
-	*size -= lead;
+	*size -= (char *)*region - (char *)memory;
 	return region_audit_header(*region, *size);
 }
 
@@ -112,9 +109,9 @@ struct kspan_region *kspan_region_open(void *memory, size_t size)
 		return region_result(err, NULL);
 	}
 
-	for (uint32_t i = 0; i < region->nr_pieces; i++) {
-		run_rebuild(region_piece(region, i));
-		slab_rebuild(region_piece(region, i));
+	for_each_piece(region, piece) {
+		run_rebuild(piece);
+		slab_rebuild(piece);
 	}
 	begin_use(region, true);
 	__atomic_store_n(&region->state, REGION_OPEN, __ATOMIC_RELEASE);
@@ -195,32 +192,21 @@ struct kspan_region *kspan_region_attach(void *memory, size_t size)
 	return region_result(err, region);
 }
 
-static int write_pieces(struct kspan_region *region)
-{
-	int err = 0;
-
-	for (uint32_t i = 0; !err && i < region->nr_pieces; i++) {
-		struct region_piece *piece = region_piece(region, i);
-
-		err = write_out((char *)piece - piece->lead,
-				piece->lead + piece->end);
-	}
-	return err;
-}
-
 int kspan_region_close(struct kspan_region *region)
 {
-	int err;
+	int err = region_enter(region);
 
-	if (region_status(region_enter(region)))
-		return -1;
+	if (err)
+		return region_status(err);
 	region_verify(region);
 	region_drain(region, 0);
-	for (uint32_t i = 0; i < region->nr_pieces; i++)
-		slab_drop_spares(region_piece(region, i));
+	for_each_piece(region, piece)
+		slab_drop_spares(piece);
 	region->checksum = region_checksum(region);
 
-	err = write_pieces(region);
+	for_each_piece(region, piece)
+		err = err ?: write_out((char *)piece - piece->lead,
+				       piece->lead + piece->end);
 	if (err) {
 		region_leave(region);
 		return region_status(err);
