@@ -12,7 +12,6 @@
 #include "libshim/base/settings.h"
 #include "libshim/base/size_class.h"
 #include "libshim/check/check.h"
-#include "libshim/check/glibc_chunk.h"
 #include "libshim/check/guard.h"
 #include "libshim/heap/foreign.h"
 #include "libshim/heap/heap.h"
@@ -262,13 +261,11 @@ void check_free(void *address)
 		put_in_quarantine(address);
 }
 
-/* The block stays glibc's, for the sake of code that frees it there. */
-static void *realloc_foreign(void *address, size_t old_size, size_t size)
+/* Moves @bytes to the block @moved and frees @address, unless @moved is NULL. */
+static void *move_to(void *moved, void *address, size_t bytes)
 {
-	void *moved = foreign_realloc(NULL, size);
-
 	if (moved) {
-		memcpy(moved, address, min(size, old_size));
+		memcpy(moved, address, bytes);
 		check_free(address);
 	}
 	return moved;
@@ -289,13 +286,8 @@ static void *realloc_guarded(void *address, size_t size)
 	else if (size < old_size / 2)
 		moved = check_alloc(size, MIN_ALIGN, false);
 
-	if (moved) {
-		memcpy(moved, address, min(size, old_size));
-		check_free(address);
-		return moved;
-	}
-	if (size > block->room - GUARD_MIN)
-		return NULL;
+	if (moved || size > block->room - GUARD_MIN)
+		return move_to(moved, address, min(size, old_size));
 	lock_acquire(&lock);
 	block->size = size;
 	guard_arm(block);
@@ -307,8 +299,11 @@ void *check_realloc(void *address, size_t size)
 {
 	size_t old_size = foreign_size(address);
 
-	return old_size ? realloc_foreign(address, old_size, size) :
-			  realloc_guarded(address, size);
+	if (!old_size)
+		return realloc_guarded(address, size);
+	/* The block stays glibc's, for the sake of code that frees it there. */
+	return move_to(foreign_realloc(NULL, size), address,
+		       min(size, old_size));
 }
 
 size_t check_usable_size(void *address)

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* The layouts are those of glibc's malloc/malloc.c and malloc/arena.c. */
+/*
+ * Tells the blocks of glibc's own malloc from wild pointers, on which glibc
+ * would crash: it trusts the header before a pointer. The layouts are those of
+ * its malloc/malloc.c and malloc/arena.c.
+ */
 #include <dlfcn.h>
 #include <linux/futex.h>
 #include <malloc.h>
@@ -7,7 +11,7 @@
 #include <unistd.h>
 
 #include "libshim/base/pagemap.h"
-#include "libshim/check/glibc_chunk.h"
+#include "libshim/check/check.h"
 
 /* Flags in a chunk's size. */
 #define PREV_INUSE	1UL
