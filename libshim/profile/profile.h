@@ -14,18 +14,12 @@ struct sampler {
 	u32 rest;	/* bytes left in that one's window; see profile.c */
 };
 
-/**
- * struct samplers - of one thread, and then of the next to get its number
- * @chain: In the hash table.
- * @number: That of the thread's cache.
- * @rate: The length of their windows.
- * @by_class: All zero before its first window.
- */
+/* Those of one thread, and then of the next to get its number. */
 struct samplers {
-	struct samplers *chain;
-	unsigned int number;
-	size_t rate;
-	struct sampler by_class[NR_CLASSES];
+	struct samplers *chain;	/* in the hash table */
+	unsigned int number;	/* that of the thread's cache */
+	size_t rate;		/* the length of their windows */
+	struct sampler by_class[NR_CLASSES];	/* zero until its first window */
 };
 
 /* NULL until the thread first samples, and stale once it has exited. */

@@ -21,22 +21,14 @@ struct site {
 	void *frames[];
 };
 
-/**
- * struct sample - a live block that was sampled
- * @chain: In the hash table.
- * @site: Where it was allocated.
- * @block: Its address.
- * @size: What the program asked for.
- * @usable: What it would have got, had the block not been sampled.
- * @weight: How many such blocks it stands for.
- */
+/* A live block that was sampled. */
 struct sample {
-	struct sample *chain;
-	struct site *site;
+	struct sample *chain;	/* in the hash table */
+	struct site *site;	/* where it was allocated */
 	void *block;
-	size_t size;
-	size_t usable;
-	double weight;
+	size_t size;		/* what the program asked for */
+	size_t usable;		/* what it would have got, if not sampled */
+	double weight;		/* how many such blocks it stands for */
 };
 
 /* Stores a copy of @sample, if there is memory for it. */
