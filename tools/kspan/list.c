@@ -59,35 +59,23 @@ static int rank_of(const struct table *table, int index)
 	return order && !strcmp(field->name, order) ? 1 : field->rank;
 }
 
-static void drop_rank(struct list *list, int rank)
-{
-	int kept = 0;
-
-	for (int i = 0; i < list->nr_columns; i++) {
-		if (rank_of(list->table, list->columns[i].index) == rank)
-			list->width -= list->columns[i].width + 1;
-		else
-			list->columns[kept++] = list->columns[i];
-	}
-	list->nr_columns = kept;
-}
-
 void list_lay_out(struct list *list, const struct table *table, int room,
 		  int name_room)
 {
-	*list = (struct list){ .table = table };
-	for (int index = 0; index < table->nr_columns; index++) {
-		struct list_column *column = &list->columns[list->nr_columns];
+	int widths[TABLE_MAX_COLUMNS], worst = WORST_RANK;
 
-		if (!rank_of(table, index))
-			continue;
-		column->index = index;
-		column->width = width_of(table, index, name_room);
-		list->width += column->width + 1;
-		list->nr_columns++;
-	}
-	for (int rank = WORST_RANK; rank > 1 && list->width > room; rank--)
-		drop_rank(list, rank);
+	for (int i = 0; i < table->nr_columns; i++)
+		widths[i] = rank_of(table, i) ? width_of(table, i, name_room) : 0;
+	do {
+		*list = (struct list){ .table = table };
+		for (int i = 0; i < table->nr_columns; i++) {
+			if (!widths[i] || rank_of(table, i) > worst)
+				continue;
+			list->columns[list->nr_columns++] =
+				(struct list_column){ i, widths[i] };
+			list->width += widths[i] + 1;
+		}
+	} while (list->width > room && --worst);
 }
 
 char *list_cell(char *to, const struct list *list, size_t row, int column)
