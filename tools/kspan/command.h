@@ -12,8 +12,11 @@
 
 #define EXIT_USAGE 2
 
-#ifndef LIBSHIM_SONAME
-#define LIBSHIM_SONAME "libshim.so"
+/* kspan.mk gives the true values; a file is linted without them. */
+#ifndef KSPAN_VERSION
+#define KSPAN_VERSION		"unknown"
+#define LIBSHIM_SONAME		"libshim.so"
+#define LIBDIR_FROM_BINDIR	"../lib"
 #endif
 
 struct command {

@@ -5,10 +5,6 @@
 
 #include "command.h"
 
-#ifndef LIBDIR_FROM_BINDIR
-#define LIBDIR_FROM_BINDIR "../lib"
-#endif
-
 static char *look_in(const char *bindir, const char *relative)
 {
 	char *path = format("%s/%s/" LIBSHIM_SONAME, bindir, relative);

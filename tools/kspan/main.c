@@ -9,10 +9,6 @@
 
 #include "command.h"
 
-#ifndef KSPAN_VERSION
-#define KSPAN_VERSION "unknown"
-#endif
-
 static const struct command *const commands[] = {
 	&run_command, &stats_command, &top_command, &trim_command,
 	&doctor_command,
