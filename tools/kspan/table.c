@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <err.h>
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -45,11 +44,16 @@ static void parse_pairs(struct table *table, char *rest)
 	}
 }
 
-/* A line of names, then a line for each row. */
+/*
+ * A line of names, then a line for each row. Where lines begin with their kind,
+ * the names are ours, and the number of the latest heap takes the kind's place.
+ */
 static void parse_rows(struct table *table, char *rest)
 {
-	char *line = strsep(&rest, "\n");
+	const struct subject_info *info = &subjects[table->subject];
+	char *line = info->kind ? strdupa(info->header) : strsep(&rest, "\n");
 	int column_of[TABLE_MAX_COLUMNS], words = 0;
+	char *heap = NULL;
 	size_t lines = 1;
 
 	while (line && words < TABLE_MAX_COLUMNS)
@@ -59,40 +63,22 @@ static void parse_rows(struct table *table, char *rest)
 	table->cells = must(calloc(lines, words * sizeof(*table->cells) ?: 1));
 
 	while ((line = strsep(&rest, "\n")) && *line) {
-		struct cell *row = table_row(table, table->nr_rows++);
+		const char *kind = info->kind ? strsep(&line, " ") : NULL;
+		struct cell *row = table_row(table, table->nr_rows);
 
+		if (kind && !strcmp(kind, subjects[SHARED].kind))
+			heap = strsep(&line, " ");
+		if (kind && strcmp(kind, info->kind))
+			continue;
 		for (int i = 0; i < words; i++) {
-			char *word = strsep(&line, " ");
+			char *word = kind && !i ? heap : strsep(&line, " ");
 			int at = column_of[i];
 
 			if (at >= 0)
 				row[at] = parse_cell(table->fields[at], word);
 		}
+		table->nr_rows++;
 	}
-}
-
-/*
- * Gives the lines of one kind the usual shape, and frees @contents. A member's
- * line follows its heap's, and here gains that heap's number.
- */
-static char *reshape(const struct subject_info *subject, char *contents)
-{
-	char *rest = contents, *line, *shaped = NULL;
-	const char *heap = "";
-	size_t length;
-	FILE *out = must(open_memstream(&shaped, &length));
-
-	fprintf(out, "%s\n", subject->header);
-	while ((line = strsep(&rest, "\n"))) {
-		const char *kind = strsep(&line, " ");
-
-		if (!strcmp(kind, subjects[SHARED].kind))
-			heap = strsep(&line, " ");
-		if (line && !strcmp(kind, subject->kind))
-			fprintf(out, "%s %s\n", heap, line);
-	}
-	free(contents);
-	return must(fclose(out) ? NULL : shaped);
 }
 
 bool table_read(struct table *table, enum subject subject)
@@ -102,8 +88,6 @@ bool table_read(struct table *table, enum subject subject)
 	if (!table->contents)
 		return false;
 
-	if (subjects[subject].kind)
-		table->contents = reshape(&subjects[subject], table->contents);
 	if (subject == MACHINE)
 		parse_pairs(table, table->contents);
 	else
