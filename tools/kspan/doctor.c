@@ -17,7 +17,8 @@
 
 #define THP		"/sys/kernel/mm/transparent_hugepage/enabled"
 #define RECLAIM		"/sys/module/kspan/parameters/reclaim"
-#define SECURE_BOOT	"/sys/firmware/efi/efivars/SecureBoot-8be4df61-*"
+#define SECURE_BOOT	"/sys/firmware/efi/efivars/" \
+			"SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
 #define PRELOAD_LIST	"/etc/ld.so.preload"
 
 #define MOST_LISTED	10
@@ -41,16 +42,12 @@ static bool exists(const char *pattern)
 }
 
 /* The start of a file, valid until the next call; all zero if unreadable. */
-static const char *head_of(const char *pattern)
+static const char *head_of(const char *path)
 {
+	FILE *file = fopen(path, "re");
 	static char text[128];
-	FILE *file = NULL;
-	glob_t found;
 
 	memset(text, 0, sizeof(text));
-	if (!glob(pattern, 0, NULL, &found))
-		file = fopen(found.gl_pathv[0], "re");
-	globfree(&found);
 	if (file) {
 		text[fread(text, 1, sizeof(text) - 1, file)] = '\0';
 		fclose(file);
@@ -220,11 +217,9 @@ static void show_stray(pid_t pid, enum absence absence)
 {
 	char *path = format("/proc/%d/comm", pid), name[TEXT_MAX];
 	const char *line = head_of(path);
-	char *raw = format("%.*s", (int)strlen(line) - 1, line);
 
-	text_printable(name, raw, TEXT_MAX);
+	text_printable(name, strndupa(line, strlen(line) - 1), TEXT_MAX);
 	note("process", "%d (%s) %s", pid, name, absence_text(absence));
-	free(raw);
 	free(path);
 }
 
