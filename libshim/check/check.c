@@ -10,7 +10,6 @@
 #include "libshim/base/os.h"
 #include "libshim/base/report.h"
 #include "libshim/base/settings.h"
-#include "libshim/base/size_class.h"
 #include "libshim/check/check.h"
 #include "libshim/check/guard.h"
 #include "libshim/heap/foreign.h"

@@ -4,7 +4,6 @@
  * the processes that inherit the setting, the first owns the name and the
  * others add their pid. OWNER carries "pid:path" across exec.
  */
-#include <kspan.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdio.h>

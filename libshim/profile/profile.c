@@ -13,7 +13,6 @@
 #include "libshim/heap/heap.h"
 #include "libshim/profile/profile.h"
 #include "libshim/profile/table.h"
-#include "libshim/profile/trace.h"
 
 #define SAMPLERS_CHAINS 256
 

@@ -1,10 +1,23 @@
 /* SPDX-License-Identifier: MIT */
-/* The live samples, and the sums of all samples by stack. */
+/* Stacks, the live samples, and the sums of all samples by stack. */
 #ifndef LIBSHIM_PROFILE_TABLE_H
 #define LIBSHIM_PROFILE_TABLE_H
 
 #include "libshim/base/lock.h"
-#include "libshim/profile/trace.h"
+
+#define TRACE_MAX_FRAMES 64
+
+/* The stack of an allocation, from the program's unwind tables. */
+struct trace {
+	unsigned int depth;
+	void *frames[TRACE_MAX_FRAMES];	/* return addresses, innermost first */
+};
+
+/* Loads the unwinder, which cannot be done from within malloc. */
+void trace_prepare(void);
+
+/* Leaves out libshim's frames. Gives at least one: @caller, if no better. */
+void trace_take(struct trace *trace, void *caller);
 
 struct estimate {
 	unsigned long blocks;

@@ -3,8 +3,7 @@
 #include <execinfo.h>
 #include <link.h>
 
-#include "kmod/pagecache/env.h"
-#include "libshim/profile/trace.h"
+#include "libshim/profile/table.h"
 
 /*
  * A static program registers its unwind tables in its first plain constructor
