@@ -260,7 +260,7 @@ void check_free(void *address)
 		put_in_quarantine(address);
 }
 
-/* Moves @bytes to the block @moved and frees @address, unless @moved is NULL. */
+/* Copies @bytes to @moved and frees @address, unless @moved is NULL. */
 static void *move_to(void *moved, void *address, size_t bytes)
 {
 	if (moved) {

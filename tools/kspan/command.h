@@ -52,7 +52,7 @@ __attribute__((__format__(printf, 1, 2))) char *format(const char *fmt, ...);
 /* All of a text file, to be freed; or NULL, with errno set. */
 char *read_file(const char *path);
 
-/* The directory of the libshim that came with this command, to free; or NULL. */
+/* The directory of this command's own libshim, to be freed; or NULL. */
 char *library_directory(void);
 
 /* Warns if the loader will ignore LD_PRELOAD when execvp() runs @name. */

@@ -62,10 +62,11 @@ static int rank_of(const struct table *table, int index)
 void list_lay_out(struct list *list, const struct table *table, int room,
 		  int name_room)
 {
-	int widths[TABLE_MAX_COLUMNS], worst = WORST_RANK;
+	int widths[TABLE_MAX_COLUMNS] = { 0 }, worst = WORST_RANK;
 
 	for (int i = 0; i < table->nr_columns; i++)
-		widths[i] = rank_of(table, i) ? width_of(table, i, name_room) : 0;
+		if (rank_of(table, i))
+			widths[i] = width_of(table, i, name_room);
 	do {
 		*list = (struct list){ .table = table };
 		for (int i = 0; i < table->nr_columns; i++) {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The files of /proc/kspan, as rows and columns, and what their figures mean. */
+/* The files of /proc/kspan, as rows and columns, and what they mean. */
 #ifndef KSPAN_TABLE_H
 #define KSPAN_TABLE_H
 
