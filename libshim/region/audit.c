@@ -14,6 +14,7 @@ uint64_t region_checksum(struct kspan_region *region)
 {
 	uint64_t sum = fnv_add(FNV_BASIS, region,
 			       offsetof(struct kspan_region, state));
+	struct region_piece *piece;
 
 	sum = fnv_add(sum, region_table(region),
 		      region->nr_pieces * sizeof(int64_t));
@@ -144,6 +145,8 @@ static bool run_is_sound(struct region_piece *piece, uint32_t page)
 
 int region_audit_maps(struct kspan_region *region)
 {
+	struct region_piece *piece;
+
 	for_each_piece(region, piece)
 		for_each_run(piece, page)
 			if (!run_is_sound(piece, page))

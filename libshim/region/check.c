@@ -79,6 +79,8 @@ static void verify_run(struct kspan_region *region, struct region_piece *piece,
 
 void region_verify(struct kspan_region *region)
 {
+	struct region_piece *piece;
+
 	for_each_piece(region, piece)
 		for_each_run(piece, page)
 			verify_run(region, piece, page);
@@ -208,6 +210,7 @@ static bool quarantine_is_sound(struct kspan_region *region)
 
 bool region_notes_are_sound(struct kspan_region *region)
 {
+	struct region_piece *piece;
 	struct region_block block;
 
 	for_each_piece(region, piece) {

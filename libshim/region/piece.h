@@ -34,11 +34,9 @@ static inline struct region_piece *region_piece(struct kspan_region *region,
 	return kspan_region_at(region, region_table(region)[index]);
 }
 
-/* From the lowest address up. The inner loop only declares @piece: no break. */
 #define for_each_piece(region, piece)					\
-	for (uint32_t nth = 0; nth < (region)->nr_pieces; nth++)	\
-		for (struct region_piece *piece = region_piece(region, nth); \
-		     piece; piece = NULL)
+	for (uint32_t nth = 0; nth < (region)->nr_pieces &&		\
+	     ((piece) = region_piece(region, nth), true); nth++)
 
 static inline struct region_piece *region_current(struct kspan_region *region)
 {

@@ -209,6 +209,8 @@ static void count_run(struct region_piece *piece, uint32_t page,
 int kspan_region_get_stats(struct kspan_region *region,
 			   struct kspan_region_stats *stats)
 {
+	struct region_piece *piece;
+
 	if (region_status(region_enter(region)))
 		return -1;
 	*stats = (struct kspan_region_stats) { .size = region->size };

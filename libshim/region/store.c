@@ -98,6 +98,7 @@ struct kspan_region *kspan_region_open(void *memory, size_t size)
 {
 	struct kspan_region *region;
 	int err = find_header(memory, &size, &region) ?: claim(region);
+	struct region_piece *piece;
 
 	if (err)
 		return region_result(err, NULL);
@@ -195,6 +196,7 @@ struct kspan_region *kspan_region_attach(void *memory, size_t size)
 int kspan_region_close(struct kspan_region *region)
 {
 	int err = region_enter(region);
+	struct region_piece *piece;
 
 	if (err)
 		return region_status(err);
