@@ -1,9 +1,13 @@
 // SPDX-License-Identifier: MIT
 #include <ctype.h>
+#include <pwd.h>
+#include <search.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
+#include "command.h"
 #include "list.h"
 #include "text.h"
 
@@ -12,12 +16,30 @@
 #define LEAST_NAME	8
 #define WORST_RANK	6
 
+/* The name, or else the number. It is kept: a look-up may ask a server. */
+static const char *user_name(const struct cell *uid)
+{
+	static void *known;
+	struct cell **found = tfind(uid, &known, compare_numbers), *user;
+	const struct passwd *entry;
+
+	if (found)
+		return (*found)->text;
+
+	entry = getpwuid((uid_t)uid->number);
+	user = must(malloc(sizeof(*user)));
+	user->number = uid->number;
+	user->text = must(strdup(entry ? entry->pw_name : uid->text));
+	must(tsearch(user, &known, compare_numbers));
+	return user->text;
+}
+
 int show_value(char *to, const struct field *field, const struct cell *cell,
 	       int columns)
 {
 	if (field->unit == BYTES)
 		return (int)strlen(text_size(to, cell->number));
-	return text_printable(to, field->unit == USER ? text_user(cell->number) :
+	return text_printable(to, field->unit == USER ? user_name(cell) :
 							cell->text, columns);
 }
 

@@ -131,8 +131,10 @@ struct ordering {
 	int sign;
 };
 
-static int compare_numbers(const struct cell *a, const struct cell *b)
+int compare_numbers(const void *left, const void *right)
 {
+	const struct cell *a = left, *b = right;
+
 	return (a->number > b->number) - (a->number < b->number);
 }
 

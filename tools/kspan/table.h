@@ -78,6 +78,9 @@ int table_column(const struct table *table, const char *name);
 /* The cell of that column; 0 and "" if there is none. */
 struct cell table_get(const struct table *table, size_t row, const char *name);
 
+/* Compares two cells. */
+int compare_numbers(const void *left, const void *right);
+
 /* Keys rise and figures fall, unless @reverse. Ties go by the first column. */
 void table_sort(struct table *table, const char *name, bool reverse);
 

@@ -1,13 +1,9 @@
 // SPDX-License-Identifier: MIT
-#include <inttypes.h>
 #include <limits.h>
-#include <pwd.h>
-#include <search.h>
+#include <stdbool.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "command.h"
 #include "text.h"
 
 #define ESCAPE_LENGTH	4
@@ -81,37 +77,4 @@ char *text_size(char *to, uint64_t bytes)
 	snprintf(to, TEXT_MAX, "%.*f%.*s", *unit != 'B' && size < 99.95, size,
 		 bytes != 0, unit);
 	return to;
-}
-
-struct user {
-	uint64_t uid;
-	char *name;
-};
-
-static int compare_users(const void *a, const void *b)
-{
-	const struct user *x = a, *y = b;
-
-	return (x->uid > y->uid) - (x->uid < y->uid);
-}
-
-/* Each look-up reads a file, or asks a server. */
-const char *text_user(uint64_t uid)
-{
-	static void *known;
-	struct user **found = tfind(&(struct user){ .uid = uid }, &known,
-				    compare_users);
-	const struct passwd *entry;
-	struct user *user;
-
-	if (found)
-		return (*found)->name;
-
-	entry = getpwuid((uid_t)uid);
-	user = must(malloc(sizeof(*user)));
-	user->uid = uid;
-	user->name = entry ? must(strdup(entry->pw_name)) :
-			     format("%" PRIu64, uid);
-	must(tsearch(user, &known, compare_users));
-	return user->name;
 }

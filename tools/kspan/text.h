@@ -25,7 +25,4 @@ int text_printable(char *to, const char *text, int columns);
 /* As "0", "812B", "1.5M" or "240G", in powers of 1024. Returns @to. */
 char *text_size(char *to, uint64_t bytes);
 
-/* The user's name, or else the number. Valid for good. */
-const char *text_user(uint64_t uid);
-
 #endif /* KSPAN_TEXT_H */
