@@ -41,11 +41,16 @@ static bool may_give(struct donor *donor)
 /*
  * A child that is exiting may be the last to map its parent's free pages. They
  * are as good as freed, but reclaim must not give up before they are, and its
- * doorbell goes after them. The wait is short, for the child may be throttled.
+ * doorbell goes after them. Only its own cgroup waits for long, as the child may
+ * be throttled.
  */
-static void wait_for_exit(struct heap *heap)
+static void wait_for_exit(struct donor *donor)
 {
-	if (READ_ONCE(heap->mailbox) && !current_is_kswapd())
+	if (!READ_ONCE(donor->heap.mailbox) || current_is_kswapd())
+		return;
+	if (!(current->flags & PF_EXITING) && lru_is_local(donor))
+		worker_await_stop(donor);
+	else
 		schedule_timeout_uninterruptible(1);
 }
 
@@ -63,7 +68,7 @@ static unsigned long donor_shrink_and_put(struct shrinkable *self,
 		if (atomic_read(&heap->mm->mm_users))
 			worker_press(donor, pages);
 		else
-			wait_for_exit(heap);
+			wait_for_exit(donor);
 		freed = resident - min(resident, heap_resident(heap));
 	}
 	heap_put(heap);

@@ -77,7 +77,26 @@ void lru_review(struct donor *donor)
 				page_cache_dirty(&heap->pages.cache));
 }
 
-/* Until its fork is done, a child seems to be in the root cgroup. */
+static bool is_listed_with(struct donor *donor, struct task_struct *task)
+{
+	return READ_ONCE(donor->tokens) && READ_ONCE(donor->token_memcg) ==
+	       memcg_serial(mem_cgroup_from_task(task));
+}
+
+bool lru_is_local(struct donor *donor)
+{
+	bool local;
+
+	rcu_read_lock();
+	local = is_listed_with(donor, current);
+	rcu_read_unlock();
+	return local;
+}
+
+/*
+ * A process seems to be in the root cgroup until its fork is done, and again
+ * once its exit has begun. Its pages stay where they were charged.
+ */
 static bool tokens_are_current(struct donor *donor, struct mm_struct *mm)
 {
 	struct task_struct *owner;
@@ -85,9 +104,10 @@ static bool tokens_are_current(struct donor *donor, struct mm_struct *mm)
 
 	rcu_read_lock();
 	owner = mm_owner(mm);
-	in_place = (owner && task_is_unborn(owner)) ||
-		   (READ_ONCE(donor->tokens) && READ_ONCE(donor->token_memcg) ==
-		    memcg_serial(mem_cgroup_from_task(owner)));
+	if (owner)
+		in_place = task_is_unborn(owner) || is_listed_with(donor, owner);
+	else
+		in_place = READ_ONCE(donor->tokens);
 	rcu_read_unlock();
 	return in_place;
 }

@@ -31,6 +31,9 @@ void lru_discard(struct lru_token *tokens);
  */
 void lru_follow(struct donor *donor, struct mm_struct *mm, gfp_t gfp);
 
+/* Whether the heap is listed under the caller's own cgroup. */
+bool lru_is_local(struct donor *donor);
+
 /* Lists the locked heap if, and only if, it may have pages to drop. */
 void lru_review(struct donor *donor);
 

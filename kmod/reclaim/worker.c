@@ -123,12 +123,20 @@ static bool has_finished(struct donor *donor, unsigned long round)
 	return READ_ONCE(donor->worker.finished) >= round;
 }
 
-void worker_press(struct donor *donor, unsigned long pages)
+static void await_round(struct donor *donor, unsigned long round)
 {
-	unsigned long round = ask_for_round(donor, pages);
-
 	wait_event_timeout(donor->worker.wait, has_finished(donor, round),
 			   msecs_to_jiffies(PATIENCE_MS));
+}
+
+void worker_press(struct donor *donor, unsigned long pages)
+{
+	await_round(donor, ask_for_round(donor, pages));
+}
+
+void worker_await_stop(struct donor *donor)
+{
+	await_round(donor, ULONG_MAX);
 }
 
 void worker_drain(struct donor *donor)

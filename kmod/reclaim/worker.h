@@ -17,6 +17,9 @@ void worker_kick(struct donor *donor);
 /* For reclaim: asks for the memory of @pages, and waits for one round. */
 void worker_press(struct donor *donor, unsigned long pages);
 
+/* For reclaim: waits no longer than that for the heap to end. */
+void worker_await_stop(struct donor *donor);
+
 /* Waits for as long as the backlog falls, or until a fatal signal. */
 void worker_drain(struct donor *donor);
 

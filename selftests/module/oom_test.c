@@ -4,6 +4,7 @@
  * Nothing goes cold here, so only memory pressure can take them.
  */
 #include <pthread.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <sys/syscall.h>
 
@@ -202,6 +203,40 @@ static void fork_heap_then_tables(const struct plot *plot)
 	fork_and_reap(plot->fork);
 }
 
+static void *hog_cpu(void *unused)
+{
+	for (uint64_t end = now_ms() + 1500; now_ms() < end;)
+		;
+	return NULL;
+}
+
+/* The child is starved past a tick, and unmaps the freed pages last. */
+static void fault_while_child_exits(const struct plot *plot)
+{
+	pthread_t rival;
+	cpu_set_t cpu;
+	pid_t child;
+
+	CPU_ZERO(&cpu);
+	CPU_SET(sched_getcpu(), &cpu);
+	CHECK(!sched_setaffinity(0, sizeof(cpu), &cpu));
+	plot->free_pages();
+	make_page_tables();
+	needed = map_private(NEEDED, 0);
+
+	child = plot->fork();
+	CHECK(child >= 0);
+	if (!child)
+		_exit(sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){}));
+	/* This shows no size once the child has let go of its address space. */
+	while (file_number(FORMAT("/proc/%d/statm", child)))
+		usleep(1000);
+	CHECK(!pthread_create(&rival, NULL, hog_cpu, NULL));
+	leave_room(ROOM);
+	touch_pages(needed, NEEDED, 1);
+	CHECK_OP(wait_for(child), ==, 0);
+}
+
 static void fork_sleepers(const struct plot *plot, sem_t *forked)
 {
 	plot->free_pages();
@@ -292,6 +327,10 @@ FIXTURE_VARIANT_ADD(oom, fork_tables_first_raw) {
 
 FIXTURE_VARIANT_ADD(oom, fork_heap_first) {
 	{ fork_heap_then_tables, free_big_runs, .fork = fork }
+};
+
+FIXTURE_VARIANT_ADD(oom, child_exits_slowly) {
+	{ fault_while_child_exits, free_big_runs, .fork = fork }
 };
 
 FIXTURE_VARIANT_ADD(oom, neighbour_forks) {
