@@ -17,7 +17,7 @@ test-debug: ## The same on a kernel with KASAN, lockdep and kmemleak
 test-arm64: ## The same cross-built for arm64, under qemu-user
 
 .PHONY: test-suites
-test-suites: ## Run CPython's tests, nginx, Redis, man and OpenSSH on libshim
+test-suites: ## Run CPython's tests, nginx, Redis, PHP, man and OpenSSH on libshim
 	@selftests/run cpython servers
 
 selftests: all ## Build the selftests without running them
