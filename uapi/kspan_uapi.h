@@ -70,7 +70,8 @@ static inline enum kspan_state kspan_run_state(__u64 run)
 
 /**
  * enum kspan_command - what a request asks for
- * @KSPAN_QUERY: Nothing but the reply's figures.
+ * @KSPAN_QUERY: Nothing but the reply's figures. With KSPAN_F_KEEP, only
+ *	pressure or a trim takes the heap's last @pages dirty pages from now on.
  * @KSPAN_ADD: Make the range an arena, free and clean or, with KSPAN_F_HELD,
  *	held. EEXIST if it overlaps an arena.
  * @KSPAN_REMOVE: Cut the range, which must be held, out of the arenas. Do this
@@ -88,10 +89,10 @@ static inline enum kspan_state kspan_run_state(__u64 run)
  *	dirty alike. There may be none, and the range may leave the arenas.
  * @KSPAN_PUT: Take back runs, given in ascending order. A run may be any held
  *	pages, however they were handed out.
- * @KSPAN_RELEASE: Hand out dirty runs that are due to be dropped; KSPAN_F_TRIM
- *	first makes all of them due. The caller drops them with madvise() and
- *	puts them back clean, or spared where that failed. Repeat while @due is
- *	not zero.
+ * @KSPAN_RELEASE: Hand out dirty runs that are due to be dropped. KSPAN_F_TRIM
+ *	first makes all but @pages due; so does KSPAN_F_EXCESS, which spares
+ *	what cold would. The caller drops them with madvise() and puts them back
+ *	clean, or spared where that failed. Repeat while @due is not zero.
  */
 enum kspan_command {
 	KSPAN_QUERY,
@@ -108,6 +109,8 @@ enum kspan_command {
 #define KSPAN_F_TRIM		(1U << 2)	/* for KSPAN_RELEASE */
 #define KSPAN_F_JOIN		(1U << 3)	/* for KSPAN_GET */
 #define KSPAN_F_UNMAP		(1U << 4)	/* for KSPAN_GET */
+#define KSPAN_F_KEEP		(1U << 5)	/* for KSPAN_QUERY */
+#define KSPAN_F_EXCESS		(1U << 6)	/* for KSPAN_RELEASE */
 
 /*
  * The module drops this heap's pages itself. Any reply may change that: it does
@@ -123,7 +126,8 @@ enum kspan_command {
  * @command: An enum kspan_command.
  * @flags: Any KSPAN_F_* flags of that command.
  * @first: First page of the range; ADD, REMOVE and TAKE.
- * @pages: Length of the range, or the least length of a run for GET.
+ * @pages: Length of the range, the least length of a run for GET, or the pages
+ *	to keep, which may be none.
  * @wanted: Pages wanted in all, at least @pages; GET.
  * @runs: Address of an array of runs; GET, TAKE, PUT and RELEASE.
  * @count: Length of that array, from 1 to KSPAN_BATCH_MAX.

@@ -128,12 +128,11 @@ static int serve_locked(struct heap *heap, struct kspan_request *request,
 	if (request->command == KSPAN_ADD || request->command == KSPAN_REMOVE)
 		return change_arenas(heap, request);
 
+	if (!READ_ONCE(kspan_params.reclaim))
+		request->flags &= ~KSPAN_F_EXCESS;
 	err = page_heap_serve(&heap->pages, request, runs);
 	for (; done < request->done; done++)
 		note_run(heap, request->command, runs[done]);
-	if (!heap_is_aided(heap) && request->command == KSPAN_PUT &&
-	    READ_ONCE(kspan_params.reclaim))
-		page_age_cap(&heap->pages.age, &heap->pages.cache);
 	return err;
 }
 

@@ -61,6 +61,7 @@ int heap_copy(struct heap *heap, struct heap *parent)
 	mmap_assert_write_locked(parent->mm);
 	heap_lock(parent);
 	parent->forking = true;
+	heap->pages.age.keep = parent->pages.age.keep;
 	spin_unlock(&parent->lock);
 
 	return copy_arenas(heap, &parent->arenas) ?: copy_spans(heap, parent);

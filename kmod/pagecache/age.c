@@ -2,7 +2,7 @@
 #include "kmod/pagecache/age.h"
 
 /* A huge page with fewer free pages than this is worth keeping whole. */
-#define SPARSE_PAGES	(HUGE_PAGES / 4)
+#define SPARSE_PAGES	(HUGE_PAGES / 16)
 
 /* Pages wanted back this soon after a drop were in use all along. */
 #define REFAULT_MS	50
@@ -12,17 +12,10 @@ static void lower(unsigned long *count, unsigned long by)
 	*count -= min(*count, by);
 }
 
-static unsigned long droppable(const struct page_cache *cache,
-			       enum drop_cause cause)
-{
-	return cause >= DROP_PRESSURE ? page_cache_dirty(cache) :
-					cache->pages[KSPAN_DIRTY];
-}
-
 void page_age_condemn(struct page_age *age, const struct page_cache *cache,
 		      unsigned long pages, enum drop_cause cause)
 {
-	pages = min(pages, droppable(cache, cause));
+	pages = min(pages, page_age_droppable(age, cache, cause));
 	if (!pages)
 		return;
 
@@ -48,7 +41,7 @@ unsigned long page_age_handed_out(struct page_age *age,
 
 	for (int i = 0; i < TICKS_PER_AGE; i++)
 		age->idle[i] = min(age->idle[i], cache->pages[KSPAN_DIRTY]);
-	age->due = min(age->due, droppable(cache, age->cause));
+	age->due = min(age->due, page_age_droppable(age, cache, age->cause));
 	if (!clean || !age->evicted)
 		return clean;
 
@@ -171,7 +164,7 @@ static void settle(struct page_age *age, const struct page_cache *cache,
 	for (int i = 0; i < TICKS_PER_AGE; i++)
 		lower(&age->idle[i], pages);
 	lower(&age->due, pages);
-	age->due = min(age->due, droppable(cache, age->cause));
+	age->due = min(age->due, page_age_droppable(age, cache, age->cause));
 }
 
 u64 page_age_evict_part(struct page_age *age, struct page_cache *cache,
@@ -218,5 +211,5 @@ void page_age_refuse(struct page_age *age, struct page_cache *cache, u64 run)
 		KSPAN_SPARED);
 	page_cache_put(cache, first, kspan_run_end(run), KSPAN_SPARED);
 	lower(&age->evicted, kspan_run_pages(run));
-	age->due = min(age->due, droppable(cache, age->cause));
+	age->due = min(age->due, page_age_droppable(age, cache, age->cause));
 }

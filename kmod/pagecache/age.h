@@ -16,9 +16,6 @@
 /* Pages are cold once they have been idle for this many whole ticks. */
 #define TICKS_PER_AGE	2
 
-/* The surplus that a heap may keep if only its own process can drop pages. */
-#define UNAIDED_BUDGET_PAGES	(16 * HUGE_PAGES)
-
 /* In rising order of urgency. */
 enum drop_cause {
 	DROP_COLD,
@@ -39,6 +36,7 @@ enum drop_cause {
  * @evicted_at: When that last changed, by coarse_clock_ms().
  * @working_set: Pages that were asked for again as soon as they were dropped.
  *	So many are left alone until they go cold.
+ * @keep: Dirty pages that the owner wants kept, whatever their age.
  */
 struct page_age {
 	unsigned long idle[TICKS_PER_AGE];
@@ -48,33 +46,42 @@ struct page_age {
 	unsigned long evicted;
 	u64 evicted_at;
 	unsigned long working_set;
+	unsigned long keep;
 };
 
-/* Dirty pages beyond the proven working set. */
+/* Dirty pages beyond the proven working set, and beyond those to keep. */
 static inline unsigned long page_age_surplus(const struct page_age *age,
 					     const struct page_cache *cache)
 {
 	unsigned long dirty = cache->pages[KSPAN_DIRTY];
 
-	return dirty - min(dirty, age->working_set);
+	return dirty - min(dirty, max(age->working_set, age->keep));
 }
 
 /* Makes cold pages due. */
 void page_age_tick(struct page_age *age, const struct page_cache *cache);
 
-/* Makes at least @pages due, as far as the cache has them. */
+/* Dirty pages that @cause may have. */
+static inline unsigned long page_age_droppable(const struct page_age *age,
+					       const struct page_cache *cache,
+					       enum drop_cause cause)
+{
+	unsigned long dirty = cache->pages[KSPAN_DIRTY];
+
+	return cause >= DROP_PRESSURE ? page_cache_dirty(cache) :
+					dirty - min(dirty, age->keep);
+}
+
+/* Makes at least @pages due, as far as @cause may have them. */
 void page_age_condemn(struct page_age *age, const struct page_cache *cache,
 		      unsigned long pages, enum drop_cause cause);
 
-/* After a put, where pages cannot be dropped once the process sleeps. */
-static inline void page_age_cap(struct page_age *age,
-				const struct page_cache *cache)
+static inline void page_age_keep(struct page_age *age,
+				 const struct page_cache *cache,
+				 unsigned long pages)
 {
-	unsigned long surplus = page_age_surplus(age, cache);
-
-	if (surplus > UNAIDED_BUDGET_PAGES)
-		page_age_condemn(age, cache, surplus - UNAIDED_BUDGET_PAGES,
-				 DROP_BUDGET);
+	age->keep = pages;
+	age->due = min(age->due, page_age_droppable(age, cache, age->cause));
 }
 
 /*

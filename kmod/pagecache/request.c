@@ -16,14 +16,14 @@ static const struct {
 	u8 flags;
 	bool first, pages, wanted, runs;
 } forms[] = {
-	[KSPAN_QUERY]	= { 0 },
+	[KSPAN_QUERY]	= { KSPAN_F_KEEP },
 	[KSPAN_ADD]	= { KSPAN_F_HELD, .first = true, .pages = true },
 	[KSPAN_REMOVE]	= { .first = true, .pages = true },
 	[KSPAN_GET]	= { KSPAN_F_DIRTY | KSPAN_F_JOIN | KSPAN_F_UNMAP,
 			    .pages = true, .wanted = true, .runs = true },
 	[KSPAN_TAKE]	= { .first = true, .pages = true, .runs = true },
 	[KSPAN_PUT]	= { .runs = true },
-	[KSPAN_RELEASE]	= { KSPAN_F_TRIM, .runs = true },
+	[KSPAN_RELEASE]	= { KSPAN_F_TRIM | KSPAN_F_EXCESS, .runs = true },
 };
 
 static bool within(u64 value, bool used, u64 least, u64 most)
@@ -45,10 +45,12 @@ static bool ascending(const u64 *runs, unsigned int count)
 
 int page_heap_check(const struct kspan_request *request, const u64 *runs)
 {
+	bool keeps = request->flags & (KSPAN_F_KEEP | KSPAN_F_TRIM |
+				       KSPAN_F_EXCESS);
 	unsigned int command = request->command;
 
 	if (command > KSPAN_RELEASE || request->flags & ~forms[command].flags ||
-	    !within(request->pages, forms[command].pages, 1,
+	    !within(request->pages, forms[command].pages || keeps, !keeps,
 		    KSPAN_RUN_MAX_PAGES) ||
 	    !within(request->first, forms[command].first, 0,
 		    KSPAN_PAGE_LIMIT - request->pages) ||
@@ -255,10 +257,15 @@ static int put(struct page_cache *cache, struct kspan_request *request,
 static int release(struct page_heap *heap, struct kspan_request *request,
 		   u64 *runs)
 {
+	unsigned long dirty = page_cache_dirty(&heap->cache);
+
 	if (!page_cache_is_ready(&heap->cache))
 		return -EAGAIN;
-	if (request->flags & KSPAN_F_TRIM)
-		page_age_condemn(&heap->age, &heap->cache, ~0UL, DROP_TRIM);
+	if (request->flags && dirty > request->pages)
+		page_age_condemn(&heap->age, &heap->cache,
+				 dirty - request->pages,
+				 request->flags & KSPAN_F_TRIM ? DROP_TRIM :
+								 DROP_BUDGET);
 
 	for (unsigned int step = 0; step < request->count && heap->age.due &&
 	     page_cache_is_ready(&heap->cache); step++) {
@@ -305,6 +312,8 @@ static int dispatch(struct page_heap *heap, struct kspan_request *request,
 	case KSPAN_RELEASE:
 		return release(heap, request, runs);
 	default:
+		if (request->flags & KSPAN_F_KEEP)
+			page_age_keep(&heap->age, &heap->cache, request->pages);
 		return 0;
 	}
 }

@@ -67,7 +67,8 @@ static bool has_pages_to_age(const struct donor *donor)
 {
 	const struct page_heap *pages = &donor->heap.pages;
 
-	return pages->cache.pages[KSPAN_DIRTY] > pages->age.due ||
+	return page_age_droppable(&pages->age, &pages->cache, DROP_COLD) >
+	       pages->age.due ||
 	       drop_backlog(donor) || donor->demand.growing;
 }
 

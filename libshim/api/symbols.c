@@ -8,6 +8,8 @@
 #include <unistd.h>
 
 #include "libshim/api/entry.h"
+#include "libshim/heap/heap.h"
+#include "libshim/pages/retain.h"
 
 /* C23; glibc 2.36 does not declare them. */
 KSPAN_API void free_sized(void *block, size_t size);
@@ -99,9 +101,13 @@ KSPAN_API int malloc_trim(size_t pad)
 	return kspan_trim() > 0;
 }
 
-/* The options tune glibc's own structures, and it too accepts unknown ones. */
+/* The other options tune glibc's own structures; it too accepts unknown ones. */
 KSPAN_API int mallopt(int option, int value)
 {
+	heap_init();
+	if (option == M_TRIM_THRESHOLD)
+		retain_set_minimum(value < 0 ? ULONG_MAX :
+					       value / KSPAN_PAGE_SIZE);
 	return 1;
 }
 

@@ -114,7 +114,6 @@ int backend_request(struct kspan_request request, u64 *runs)
 		WRITE_ONCE(backend.due, request.due);
 		WRITE_ONCE(backend.dirty, request.dirty);
 		WRITE_ONCE(backend.clean, request.clean);
-		WRITE_ONCE(backend.working_set, request.earned);
 	}
 	lock_release(&backend_lock);
 	return err ?: (int)request.done;
@@ -160,6 +159,15 @@ void backend_query(void)
 	backend_request((struct kspan_request){ .command = KSPAN_QUERY }, NULL);
 }
 
+void backend_keep(unsigned long pages)
+{
+	backend_request((struct kspan_request){
+		.command = KSPAN_QUERY,
+		.flags = KSPAN_F_KEEP,
+		.pages = pages,
+	}, NULL);
+}
+
 /* Returns @run in the state that it is left in. Locked pages stay. */
 static u64 drop(u64 run)
 {
@@ -170,9 +178,8 @@ static u64 drop(u64 run)
 	return kspan_run(first, pages, gone ? KSPAN_CLEAN : KSPAN_SPARED);
 }
 
-unsigned long backend_release(bool all)
+unsigned long backend_release(unsigned int flags, unsigned long keep)
 {
-	unsigned int flags = all ? KSPAN_F_TRIM : 0;
 	unsigned long dropped = 0;
 	u64 runs[RELEASE_BATCH];
 	int count;
@@ -181,6 +188,7 @@ unsigned long backend_release(bool all)
 		count = backend_request((struct kspan_request){
 			.command = KSPAN_RELEASE,
 			.flags = flags,
+			.pages = flags ? min(keep, KSPAN_RUN_MAX_PAGES) : 0,
 			.count = RELEASE_BATCH,
 		}, runs);
 		flags = 0;

@@ -21,7 +21,6 @@ struct backend_state {
 	unsigned long due;
 	unsigned long dirty;
 	unsigned long clean;
-	unsigned long working_set;
 	unsigned long requests;
 	bool lost_pages;	/* some are neither held nor in the page cache */
 	unsigned long lost_clean;	/* of them, those known to be clean */
@@ -55,8 +54,14 @@ void backend_put_margins(u64 run, unsigned long first, unsigned long end);
 /* Refreshes @backend, and has the module watch the shelf. */
 void backend_query(void);
 
-/* Drops the pages that are due, or all dirty ones. Returns how many. */
-unsigned long backend_release(bool all);
+/* Has the page cache keep @pages dirty, whatever their age. */
+void backend_keep(unsigned long pages);
+
+/*
+ * Drops the pages that are due and, by KSPAN_F_TRIM or KSPAN_F_EXCESS, those
+ * beyond @keep. Returns how many.
+ */
+unsigned long backend_release(unsigned int flags, unsigned long keep);
 
 void backend_each_lock(lock_visitor *visit);
 

@@ -3,8 +3,8 @@
 #include "libshim/backend/embedded.h"
 #include "libshim/base/meta.h"
 #include "libshim/base/os.h"
+#include "libshim/base/settings.h"
 
-#define TICK_MS		(DEFAULT_AGE_MS / TICKS_PER_AGE)
 #define PREALLOC_BYTES	(4 * KiB)
 
 static struct page_heap heap;
@@ -62,9 +62,10 @@ static bool preallocate(struct kspan_request *request, u64 *runs)
 /* No timer runs here, so make up for the ticks since the last look. */
 static void catch_up(void)
 {
-	u64 ticks = (coarse_clock_ms() - ticked_at) / TICK_MS;
+	u64 tick_ms = max(settings()->age_ms / TICKS_PER_AGE, 1);
+	u64 ticks = (coarse_clock_ms() - ticked_at) / tick_ms;
 
-	ticked_at += ticks * TICK_MS;
+	ticked_at += ticks * tick_ms;
 	for (ticks = min(ticks, TICKS_PER_AGE + 1); ticks; ticks--)
 		page_age_tick(&heap.age, &heap.cache);
 }
@@ -84,10 +85,6 @@ int embedded_request(struct kspan_request *request, u64 *runs)
 		if (!preallocate(request, runs))
 			return -ENOMEM;
 
-	if (request->command == KSPAN_PUT) {
-		page_age_cap(&heap.age, &heap.cache);
-		request->due = heap.age.due;
-	}
 	request->traits = 0;
 	return err;
 }

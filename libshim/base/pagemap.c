@@ -26,6 +26,21 @@ static bool make_twig(unsigned long page)
 	return *twig;
 }
 
+#define huge_of(page) \
+	(&page_leaf(pages_to_bytes(page))->huge[(page) % LEAF_PAGES / HUGE_PAGES])
+
+static void mark_unused(unsigned long first, unsigned long end)
+{
+	for (unsigned long stop; first < end; first = stop) {
+		stop = min(end, round_up(first + 1, HUGE_PAGES));
+		if (stop - first == HUGE_PAGES)
+			WRITE_ONCE(huge_of(first)->covered, true);
+		if (stop - first < HUGE_PAGES ||
+		    READ_ONCE(huge_of(first)->had_span))
+			pagemap_set_class(first, stop, CLASS_NONE);
+	}
+}
+
 bool pagemap_cover(unsigned long first, unsigned long end)
 {
 	unsigned long page = round_down(first, TWIG_PAGES);
@@ -37,7 +52,7 @@ bool pagemap_cover(unsigned long first, unsigned long end)
 	if (page < end)
 		return false;
 
-	pagemap_set_class(first, end, CLASS_NONE);
+	mark_unused(first, end);
 	return true;
 }
 
@@ -56,7 +71,10 @@ unsigned int page_class_peek(unsigned long page)
 	struct page_leaf *leaf = (void *)((unsigned long)&pagemap.foreign +
 					  distance);
 
-	return READ_ONCE(leaf->classes[page % LEAF_PAGES]);
+	page %= LEAF_PAGES;
+	return READ_ONCE(leaf->classes[page]) ?:
+	       READ_ONCE(leaf->huge[page / HUGE_PAGES].covered) ? CLASS_NONE :
+								  CLASS_FOREIGN;
 }
 
 /* A memset() that page_class_peek() may run into. */
@@ -75,6 +93,11 @@ static void fill_classes(u8 *at, const u8 *end, u8 class)
 void pagemap_fill_classes(unsigned long first, unsigned long end,
 			  unsigned int class)
 {
+	/* A span is shorter than a huge page. */
+	if (class >= FIRST_CLASS) {
+		WRITE_ONCE(huge_of(first)->had_span, true);
+		WRITE_ONCE(huge_of(end - 1)->had_span, true);
+	}
 	while (first < end) {
 		unsigned long stop = min(end, round_up(first + 1, LEAF_PAGES));
 		struct page_leaf *leaf = page_leaf(pages_to_bytes(first));
@@ -107,6 +130,9 @@ static void wipe(u8 *at, u8 *end)
 static void forget_in_leaf(struct page_leaf *leaf, unsigned long first,
 			   unsigned long end)
 {
+	for (size_t i = first / HUGE_PAGES; i * HUGE_PAGES < end; i++)
+		if (leaf->huge[i].covered)
+			WRITE_ONCE(leaf->huge[i].covered, false);
 	wipe(&leaf->classes[first], &leaf->classes[end]);
 	while (first < end) {
 		unsigned long stop = min(end, round_up(first + 1, TWIG_PAGES));

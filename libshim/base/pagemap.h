@@ -20,9 +20,17 @@
 #define NR_LEAVES	BIT(ADDRESS_BITS - LEAF_SHIFT)
 #define TWIG_PAGES	4096UL
 
+/*
+ * A vast block would need a byte for each page to say CLASS_NONE. So in a huge
+ * page that is @covered, which is to say all ours, a zero byte means that too.
+ */
 struct page_leaf {
 	unsigned long *twigs[LEAF_PAGES / TWIG_PAGES];	/* of entries */
 	u8 classes[LEAF_PAGES];
+	struct {
+		bool covered;
+		bool had_span;	/* so that its bytes may be stale */
+	} huge[LEAF_PAGES / HUGE_PAGES];
 };
 
 /*
@@ -53,7 +61,7 @@ static inline unsigned int page_class(const void *ptr)
 	return page_leaf(addr)->classes[(u32)addr >> KSPAN_PAGE_SHIFT];
 }
 
-/* For a page that another thread may hold, and so be changing. */
+/* The same for a page that may be changing, and exact for CLASS_NONE. */
 unsigned int page_class_peek(unsigned long page);
 
 /* The page must be covered. */
@@ -81,7 +89,7 @@ static inline void pagemap_set_class(unsigned long first, unsigned long end,
 {
 	struct page_leaf *leaf = page_leaf(pages_to_bytes(first));
 
-	if (end - first == 1)
+	if (class < FIRST_CLASS && end - first == 1)
 		WRITE_ONCE(leaf->classes[first % LEAF_PAGES], class);
 	else
 		pagemap_fill_classes(first, end, class);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* No <ctype.h>: malloc can run before the locale is set up. */
+#include <limits.h>
 #include <signal.h>
 #include <stdint.h>
 #include <string.h>
@@ -67,6 +68,38 @@ bool parse_signal(const char *text, int *number)
 		if (parse_word(text, signals[i].name) ||
 		    parse_word(text, signals[i].name + strlen("sig"))) {
 			*number = signals[i].number;
+			return true;
+		}
+	}
+	return false;
+}
+
+bool parse_huge_mode(const char *text, enum huge_mode *mode)
+{
+	static const char words[][7] = { "auto", "always", "never" };
+
+	for (*mode = HUGE_NEVER; !parse_word(text, words[*mode]); --*mode)
+		if (*mode == HUGE_AUTO)
+			return false;
+	return true;
+}
+
+bool parse_duration(const char *text, unsigned int *ms)
+{
+	static const struct {
+		char name[4];
+		unsigned int ms;
+	} units[] = { { "", 1 }, { "ms", 1 }, { "s", 1000 }, { "min", 60000 } };
+	const char *digits = skip_blanks(text);
+	unsigned long count = 0;
+
+	for (text = digits; *text >= '0' && *text <= '9' && count <= UINT_MAX;)
+		count = count * 10 + *text++ - '0';
+
+	for (size_t i = 0; i < sizeof(units) / sizeof(*units); i++) {
+		if (text != digits && parse_word(text, units[i].name) &&
+		    count * units[i].ms <= UINT_MAX) {
+			*ms = count * units[i].ms;
 			return true;
 		}
 	}

@@ -18,6 +18,13 @@ bool parse_switch(const char *text, bool *on);
 /* A signal that programs leave to their users, with or without "SIG". */
 bool parse_signal(const char *text, int *number);
 
+enum huge_mode { HUGE_AUTO, HUGE_ALWAYS, HUGE_NEVER };
+
+bool parse_huge_mode(const char *text, enum huge_mode *mode);
+
+/* "500ms", "10 s", "2min"; a bare number is milliseconds, as for the module. */
+bool parse_duration(const char *text, unsigned int *ms);
+
 /* Any size that size_from_text() takes. */
 bool parse_size(const char *text, size_t *bytes);
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <stdlib.h>
 
+#include "kmod/pagecache/age.h"
 #include "libshim/base/parse.h"
 #include "libshim/base/report.h"
 #include "libshim/base/settings.h"
@@ -36,6 +37,27 @@ static enum kspan_backend read_backend(const char *name)
 			return backend;
 	report("ignoring %s: expected doorbell, ioctl or embedded", name);
 	return KSPAN_BACKEND_DOORBELL;
+}
+
+static enum huge_mode read_huge_mode(const char *name)
+{
+	const char *text = variable(name);
+	enum huge_mode mode = HUGE_AUTO;
+
+	if (text && !parse_huge_mode(text, &mode))
+		report("ignoring %s: expected auto, always or never", name);
+	return mode;
+}
+
+static unsigned int read_age(const char *name)
+{
+	const char *text = variable(name);
+	unsigned int ms = DEFAULT_AGE_MS;
+
+	if (text && !parse_duration(text, &ms))
+		report("ignoring %s: expected a time such as 500ms or 10s",
+		       name);
+	return ms;
 }
 
 static size_t read_size(const char *name)
@@ -87,6 +109,9 @@ const struct settings *settings(void)
 		read = true;
 		values.backend = read_backend("KSPAN_BACKEND");
 		values.limit = read_size("KSPAN_LIMIT");
+		values.huge_pages = read_huge_mode("KSPAN_HUGE_PAGES");
+		values.age_ms = read_age("KSPAN_AGE");
+		values.background = read_switch("KSPAN_BACKGROUND");
 		values.stats = read_switch("KSPAN_STATS");
 		values.check = read_switch("KSPAN_CHECK");
 		read_profile(&values);

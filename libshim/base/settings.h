@@ -4,11 +4,15 @@
 #define LIBSHIM_BASE_SETTINGS_H
 
 #include <kspan.h>
-#include <stdbool.h>
+
+#include "libshim/base/parse.h"
 
 struct settings {
 	enum kspan_backend backend;
 	size_t limit;
+	enum huge_mode huge_pages;
+	unsigned int age_ms;
+	bool background;
 	bool stats;
 	bool check;
 	const char *profile;

@@ -140,7 +140,7 @@ void *heap_alloc(size_t size, size_t align, bool zero)
 bool heap_owns(const void *addr)
 {
 	return (unsigned long)addr < BIT(ADDRESS_BITS) &&
-	       page_class(addr) != CLASS_FOREIGN;
+	       page_class_peek(page_of(addr)) != CLASS_FOREIGN;
 }
 
 static void require_large(const void *block)
@@ -237,7 +237,7 @@ size_t heap_trim(void)
 {
 	heap_init();
 	empty_caches();
-	return pages_to_bytes(pages_trim());
+	return pages_to_bytes(pages_trim(0));
 }
 
 size_t kspan_set_limit(size_t bytes)

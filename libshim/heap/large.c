@@ -4,6 +4,7 @@
 #include "libshim/heap/large.h"
 #include "libshim/heap/span.h"
 #include "libshim/heap/tick.h"
+#include "libshim/pages/density.h"
 #include "libshim/pages/huge.h"
 #include "libshim/pages/pages.h"
 
@@ -12,6 +13,13 @@
 /* From here on, page tables are cheaper to change than bytes are. */
 #define REMAP_BYTES	(16 * MiB)
 #define REZERO_BYTES	(32 * MiB)
+
+/* In a block this long, one huge page too many is a small share. */
+#define VAST_BYTES	(32 * MiB)
+#define GROWN_BYTES	(8 * MiB)
+
+/* Smaller blocks come here for their alignment, which leaves gaps. */
+#define DENSE_BYTES	(128 * KiB)
 
 /* Marks a block that was asked for as whole pages, as for madvise(). */
 #define PAGE_ALIGNED		BIT(63)
@@ -44,7 +52,7 @@ static void unget_range(unsigned int shard, unsigned long first,
 }
 
 /* Much of a big dirty run may never have been touched, and should stay so. */
-static void clear(char *block, size_t size)
+static void clear(char *block, size_t size, bool huge)
 {
 	char *from = (char *)round_up((unsigned long)block, HUGE_SIZE);
 	char *to = (char *)round_down((unsigned long)block + size, HUGE_SIZE);
@@ -53,7 +61,10 @@ static void clear(char *block, size_t size)
 		memset(block, 0, size);
 		return;
 	}
-	huge_advise(page_of(from), page_of(to));
+	if (huge)
+		huge_advise(page_of(from), page_of(to));
+	else
+		huge_withdraw(page_of(from), page_of(to));
 	memset(block, 0, from - block);
 	memset(to, 0, block + size - to);
 }
@@ -69,6 +80,8 @@ void *large_alloc(unsigned int shard, size_t size, size_t align, bool zero)
 {
 	unsigned long pages = bytes_to_pages(max(size, 1)), first;
 	unsigned long grain = bytes_to_pages(align);
+	bool packed = size >= DENSE_BYTES && grain == 1;
+	bool huge = packed && density_is_proven(shard);
 	enum kspan_state state;
 	u64 run;
 
@@ -77,6 +90,9 @@ void *large_alloc(unsigned int shard, size_t size, size_t align, bool zero)
 	run = get_run((struct page_request){
 		.shard = shard,
 		.least = pages + grain - 1,
+		.huge = huge,
+		/* A vast block of zeros is often meant to stay so. */
+		.huge_inside = size >= VAST_BYTES && !zero,
 		.mixed = !zero,
 	});
 	if (!run)
@@ -90,8 +106,10 @@ void *large_alloc(unsigned int shard, size_t size, size_t align, bool zero)
 	if (size >= PAGE_ALIGNED_BYTES && align >= 4 * KiB)
 		WRITE_ONCE(*page_entry(first),
 			   *page_entry(first) | PAGE_ALIGNED);
+	if (packed && state != KSPAN_DIRTY)
+		density_watch(shard, run);
 	if (zero && state == KSPAN_DIRTY)
-		clear(page_address(first), size);
+		clear(page_address(first), size, huge || huge_always());
 	return page_address(first);
 }
 
@@ -121,6 +139,7 @@ void large_free(void *block)
 	unsigned long first = page_of(block), end = first + length_of(block);
 	unsigned int shard = shard_of(block);
 
+	density_note_free(shard, first);
 	erase(block);
 	pages_put(shard, kspan_run(first, end - first, KSPAN_DIRTY));
 }
@@ -162,6 +181,7 @@ static void *move(void *block, struct page_request req)
 	u64 new = get_run((struct page_request){
 		.shard = req.shard,
 		.least = length_of(block) + req.wanted,
+		.huge_inside = true,
 		.mixed = true,
 		.no_growth = true,
 	});
@@ -187,6 +207,8 @@ void *large_grow(void *block, size_t size, size_t roomy)
 		.least = bytes_to_pages(size) - length_of(block),
 		.wanted = bytes_to_pages(min(roomy, MAX_BYTES)) -
 			  length_of(block),
+		/* A program grows a block because it has filled it. */
+		.huge = size >= GROWN_BYTES,
 	};
 
 	if (size > MAX_BYTES)
@@ -200,7 +222,7 @@ void *large_find(const void *addr)
 {
 	char *block = page_address(page_of(addr));
 
-	while (page_class(block) == CLASS_NONE)
+	while (page_class_peek(page_of(block)) == CLASS_NONE)
 		block -= KSPAN_PAGE_SIZE;
 	if (page_class(block) != CLASS_LARGE ||
 	    (const char *)addr >= block + large_size(block))

@@ -6,7 +6,6 @@
 #include "libshim/pages/huge.h"
 #include "libshim/pages/spare.h"
 
-/* Short of a huge page, so that a small process never gets one. */
 #define FIRST_ARENA_PAGES	(HUGE_PAGES / 2)
 
 /* A refusal of more than this says nothing about the room that is left. */
@@ -83,13 +82,12 @@ static unsigned long add(unsigned long pages, unsigned int flags)
 	if (!first)
 		return 0;
 
-	huge_advise(first, first + pages);
+	os_advise(page_address(first), pages_to_bytes(pages), MADV_NOHUGEPAGE);
 	if (!change(KSPAN_ADD, flags, first, pages)) {
 		spare_note_mapped(pages);
 		return first;
 	}
 
-	huge_withdraw(first, first + pages);
 	os_unmap(page_address(first), pages_to_bytes(pages));
 	return 0;
 }

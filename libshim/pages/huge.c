@@ -2,6 +2,7 @@
 #include <fcntl.h>
 
 #include "libshim/base/os.h"
+#include "libshim/base/settings.h"
 #include "libshim/pages/huge.h"
 
 #define THP_MODE_FILE	"/sys/kernel/mm/transparent_hugepage/enabled"
@@ -18,7 +19,7 @@ static struct {
 	u64 ranges[MAX_RANGES];
 } advised;
 
-static bool can_collapse;
+static bool always, can_collapse;
 
 /* MADV_COLLAPSE ignores "never", and a sandbox may later forbid looking. */
 void huge_init(void)
@@ -27,13 +28,15 @@ void huge_init(void)
 			  O_RDONLY | O_CLOEXEC);
 	char mode[32] = "";
 
+	always = settings()->huge_pages == HUGE_ALWAYS;
 	if (fd < 0)
 		return;
 	os_call(SYS_read, fd, (long)mode, sizeof(mode) - 1);
 	os_call(SYS_close, fd);
 	/* With larger pages, a huge page is larger than HUGE_SIZE. */
 	can_collapse = mode[0] && !strstr(mode, "[never]") &&
-		       os_page_size() == 4 * KiB;
+		       os_page_size() == 4 * KiB &&
+		       settings()->huge_pages != HUGE_NEVER;
 }
 
 static bool advise(unsigned long first, unsigned long end, int advice)
@@ -103,7 +106,7 @@ void huge_advise(unsigned long first, unsigned long end)
 	first = round_up(first, HUGE_PAGES);
 	end = round_down(end, HUGE_PAGES);
 	if (first >= end || all_advised(first, end) ||
-	    os_page_size() != 4 * KiB)
+	    os_page_size() != 4 * KiB || settings()->huge_pages == HUGE_NEVER)
 		return;
 
 	lock_acquire(&advised.lock);
@@ -145,6 +148,11 @@ void huge_withdraw(unsigned long first, unsigned long end)
 	if (unlikely(find_overlap(first, end) >= 0))
 		withdraw(round_down(first, HUGE_PAGES),
 			 round_up(end, HUGE_PAGES));
+}
+
+bool huge_always(void)
+{
+	return always;
 }
 
 bool huge_can_collapse(void)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Huge pages where the heap is dense.
+ * Asking the kernel for huge pages. Arenas start without them.
  *
  * Advice only decides the next fault, and whether khugepaged refills a hole: a
  * huge page outlives it. So pages are advised when they are taken clean, and
@@ -40,6 +40,9 @@ static inline void huge_cut_at(unsigned long page)
 	if (page % HUGE_PAGES)
 		huge_withdraw(page, page + 1);
 }
+
+/* Whether the user wants them without evidence. */
+bool huge_always(void);
 
 bool huge_can_collapse(void);
 

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: MIT
-#include "kmod/pagecache/age.h"
 #include "libshim/backend/backend.h"
 #include "libshim/backend/mailbox.h"
 #include "libshim/base/discard.h"
@@ -9,16 +8,23 @@
 #include "libshim/pages/huge.h"
 #include "libshim/pages/pages.h"
 #include "libshim/pages/remap.h"
+#include "libshim/pages/retain.h"
 #include "libshim/pages/shard.h"
 #include "libshim/pages/shelf.h"
 #include "libshim/pages/spare.h"
+#include "libshim/pages/timer.h"
 
-/* A shard fetches ahead as much as it uses, within these bounds. */
+/* A shard fetches ahead a share of what it uses, within these bounds. */
+#define AHEAD_SHARE	8
 #define MIN_AHEAD	32UL
 #define MAX_AHEAD	(8 * HUGE_PAGES)
 
-/* A shelf may hold this much even when the heap is over its budget. */
-#define SHELF_FLOOR	(2 * HUGE_PAGES)
+/* Spans get resident pages ahead of need once those are a small share. */
+#define POPULATE_FROM	(AHEAD_SHARE * MIN_AHEAD)
+#define HUGE_FROM	(AHEAD_SHARE * HUGE_PAGES)
+
+/* A fall of this much is always worth a look at the address space. */
+#define GREAT_FALL	(2 * HUGE_PAGES)
 
 /* The two peaks take no lock: a race puts off an unmapping, or hastens one. */
 static struct usage {
@@ -75,10 +81,17 @@ static bool charge(unsigned int shard, unsigned long pages)
 
 static bool charge_request(struct page_request *req)
 {
-	/* A large block always comes with the rest of its last 2 MiB. */
-	unsigned long least = req->small_blocks ? MIN_AHEAD : HUGE_PAGES;
+	unsigned long used = READ_ONCE(in_use[req->shard].pages);
 
-	req->ahead = clamp(READ_ONCE(in_use[req->shard].pages), least, MAX_AHEAD);
+	if (req->small_blocks) {
+		req->huge = used >= HUGE_FROM;
+		req->populate = used >= POPULATE_FROM;
+	}
+	req->huge |= huge_always();
+	/* A huge page, like a large block's last 2 MiB, comes whole. */
+	req->ahead = req->huge || !req->small_blocks ?
+		     clamp(used, HUGE_PAGES, MAX_AHEAD) :
+		     max(used / AHEAD_SHARE, MIN_AHEAD);
 	if (charge(req->shard, req->wanted))
 		return true;
 	req->wanted = req->least;
@@ -135,27 +148,6 @@ u64 pages_move(struct page_request *req, u64 run)
 	return moved;
 }
 
-static void drop_due_pages(void)
-{
-	if (!READ_ONCE(backend.zaps) && READ_ONCE(backend.due))
-		backend_release(false);
-}
-
-/*
- * It may be that nobody will drop pages while we sleep, so stay within the
- * budget now. Only a reply tells whether the module will, and that can change.
- */
-static void keep_to_budget(unsigned int shard)
-{
-	unsigned long shelved = shelf_pages(shard);
-
-	if (shelved > SHELF_FLOOR &&
-	    shelved + READ_ONCE(backend.dirty) >
-	    UNAIDED_BUDGET_PAGES + READ_ONCE(backend.working_set))
-		shelf_deliver(shard);
-	drop_due_pages();
-}
-
 void pages_unget(unsigned int shard, u64 run)
 {
 	refill_close_frontier(shard);
@@ -168,6 +160,7 @@ void pages_unget(unsigned int shard, u64 run)
 
 static void unmap_beyond(unsigned long used, unsigned long keep)
 {
+	keep += retain_minimum();
 	if (arena_mapped_pages() <= used + keep)
 		return;
 	shelf_deliver_all();
@@ -185,7 +178,7 @@ static bool has_fallen(struct usage *usage, unsigned long freed)
 	raise_to(&usage->peak, pages + freed);
 	raise_to(&usage->high_water, pages + freed);
 	if (READ_ONCE(usage->high_water) <
-	    pages + clamp(pages / 8, MIN_AHEAD, SHELF_FLOOR))
+	    pages + clamp(pages / 8, MIN_AHEAD, GREAT_FALL))
 		return false;
 	WRITE_ONCE(usage->high_water, pages);
 	return true;
@@ -205,12 +198,18 @@ void pages_put(unsigned int shard, u64 run)
 {
 	pages_unget(shard, run);
 	shelf_note_free(shard);
+	timer_raise();
 
 	if (discard_under_way())
 		return;
 	if (has_fallen(&in_use[shard], kspan_run_pages(run)))
 		keep_to_spare_limit();
-	keep_to_budget(shard);
+	if (retain_shelf_is_full(shelf_pages(shard))) {
+		shelf_deliver(shard);
+		retain_release_excess(pages_in_use());
+	} else if (unlikely(retain_has_excess())) {
+		retain_release_excess(pages_in_use());
+	}
 }
 
 /* No fewer than the most pages in use since the last call. */
@@ -258,6 +257,8 @@ static void close_frontiers(void)
 void pages_age(void)
 {
 	refill_tick();
+	retain_tick();
+	timer_raise();
 	close_frontiers();
 	if (discard_under_way())
 		return;
@@ -266,10 +267,10 @@ void pages_age(void)
 		return;
 	shelf_deliver_all();
 	backend_query();
-	drop_due_pages();
+	retain_release_excess(pages_in_use());
 }
 
-unsigned long pages_trim(void)
+unsigned long pages_trim(unsigned long pad)
 {
 	unsigned long dropped;
 
@@ -277,8 +278,8 @@ unsigned long pages_trim(void)
 		return 0;
 	close_frontiers();
 	shelf_deliver_all();
-	dropped = backend_release(true);
+	dropped = backend_release(KSPAN_F_TRIM, pad);
 	arena_note_need(0);
-	unmap_beyond(pages_in_use(), SPARE_FLOOR_PAGES);
+	unmap_beyond(pages_in_use(), SPARE_FLOOR_PAGES + pad);
 	return dropped;
 }

@@ -8,7 +8,7 @@
 
 #include "libshim/pages/refill.h"
 
-/* Fills in @req->ahead. Returns zero if there is no memory. */
+/* Fills in what @req leaves to policy. Returns zero if there is no memory. */
 u64 pages_get(struct page_request *req);
 
 void pages_put(unsigned int shard, u64 run);
@@ -35,7 +35,7 @@ unsigned long pages_in_use(void);
 /* At each tick: ages address space, and free pages if the module does not. */
 void pages_age(void);
 
-/* Drops all free pages, and unmaps long spans. Returns how many were dirty. */
-unsigned long pages_trim(void);
+/* Drops all but @pad free pages, and unmaps long spans. Returns those dropped. */
+unsigned long pages_trim(unsigned long pad);
 
 #endif /* LIBSHIM_PAGES_H */

@@ -4,6 +4,7 @@
 #include "libshim/pages/arena.h"
 #include "libshim/pages/huge.h"
 #include "libshim/pages/refill.h"
+#include "libshim/pages/retain.h"
 #include "libshim/pages/shard.h"
 #include "libshim/pages/shelf.h"
 
@@ -67,7 +68,8 @@ void refill_tick(void)
 }
 
 /* Makes a request for runs, and readies them for use. Returns their count. */
-static int request_runs(struct kspan_request request, u64 runs[BATCH])
+static int request_runs(struct kspan_request request, bool huge,
+			u64 runs[BATCH])
 {
 	int count;
 
@@ -79,6 +81,8 @@ static int request_runs(struct kspan_request request, u64 runs[BATCH])
 			backend_put(runs, count);
 			return -ENOMEM;
 		}
+		if (kspan_run_state(runs[i]) == KSPAN_CLEAN)
+			retain_note_clean(kspan_run_pages(runs[i]), huge);
 	}
 	return count;
 }
@@ -89,18 +93,33 @@ static int take_range(unsigned long first, unsigned long end, u64 runs[BATCH])
 		.command = KSPAN_TAKE,
 		.first = first,
 		.pages = min(end - first, KSPAN_RUN_MAX_PAGES),
-	}, runs);
+	}, true, runs);
+}
+
+/* Advice outlasts a drop, so pages that are not to have it may need it gone. */
+static void advise_clean(const struct page_request *req, unsigned long first,
+			 unsigned long cut, unsigned long end)
+{
+	if (req->huge) {
+		huge_advise(first, end);
+		return;
+	}
+	huge_withdraw(first, end);
+	if (req->huge_inside)
+		huge_advise(first, cut);
 }
 
 /* Returns the first @pages of @run, and shelves the rest. */
-static u64 keep_front(unsigned int shard, u64 run, unsigned long pages)
+static u64 keep_front(const struct page_request *req, u64 run,
+		      unsigned long pages)
 {
 	unsigned long first = kspan_run_first(run), end = kspan_run_end(run);
 	enum kspan_state state = kspan_run_state(run), rest = state;
 	unsigned long cut = first + pages;
+	unsigned int shard = req->shard;
 
 	if (state == KSPAN_CLEAN)
-		huge_advise(first, end);
+		advise_clean(req, first, cut, end);
 	if (cut == end)
 		return run;
 
@@ -174,7 +193,7 @@ static void age_rest_of_huge_page(unsigned long first)
  * Small blocks are soon touched, but the advice must go before the rest of the
  * huge page is shelved. So the fault is taken here.
  */
-static u64 fault_in(unsigned int shard, u64 run)
+static u64 fault_in_huge(unsigned int shard, u64 run)
 {
 	unsigned long end = kspan_run_end(run);
 	unsigned long earlier = __atomic_fetch_add(&recent_clean_pages,
@@ -190,7 +209,18 @@ static u64 fault_in(unsigned int shard, u64 run)
 	}
 	if (earlier >= BURST_PAGES && huge_can_collapse())
 		return revive_huge_page(shard, run);
-	return earlier ? populate(run) : run;
+	return run;
+}
+
+static u64 ready_for_span(const struct page_request *req, u64 run)
+{
+	if (req->huge)
+		run = fault_in_huge(req->shard, run);
+	if (req->populate && kspan_run_state(run) == KSPAN_CLEAN) {
+		huge_withdraw(kspan_run_first(run), kspan_run_end(run));
+		run = populate(run);
+	}
+	return run;
 }
 
 /*
@@ -223,7 +253,7 @@ static int get_runs(const struct page_request *req, bool dirty_only, u64 *runs)
 		.pages = req->least,
 		.wanted = min(req->wanted + req->ahead,
 			      KSPAN_RUN_MAX_PAGES),
-	}, runs);
+	}, req->huge || req->huge_inside, runs);
 }
 
 /* A shard that is growing keeps the remains of its last request. */
@@ -289,7 +319,7 @@ static int get_somehow(const struct page_request *req, u64 *runs)
 
 	/* The free address space may merely be in the wrong shape. */
 	shelf_deliver_all();
-	backend_release(true);
+	backend_release(KSPAN_F_TRIM, 0);
 	count = get_runs(req, false, runs);
 	if (count == -ENOSPC && arena_shrink_all())
 		count = get_or_grow(req, runs);
@@ -313,7 +343,7 @@ static unsigned long keep_stretch(const struct page_request *req, u64 *runs,
 
 	end = min(end, wanted_end);
 	for (int i = 0; i < used; i++)
-		keep_front(req->shard, runs[i],
+		keep_front(req, runs[i],
 			   min(kspan_run_end(runs[i]), end) -
 			   kspan_run_first(runs[i]));
 	if (used < count)
@@ -340,11 +370,9 @@ u64 refill_get(const struct page_request *req)
 		shelf_put(req->shard, runs[i]);
 
 	if (kspan_run_state(run) == KSPAN_CLEAN)
-		run = req->small_blocks ?
-		      fault_in(req->shard, run) :
-		      slide_back(req, run);
-	return keep_front(req->shard, run,
-			  min(req->wanted, kspan_run_pages(run)));
+		run = req->small_blocks ? ready_for_span(req, run) :
+					  slide_back(req, run);
+	return keep_front(req, run, min(req->wanted, kspan_run_pages(run)));
 }
 
 unsigned long refill_take_at(const struct page_request *req, unsigned long first)

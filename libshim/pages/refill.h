@@ -14,8 +14,11 @@
  * @least: The shortest run that will do.
  * @wanted: Its best length.
  * @ahead: Pages to fetch for later.
- * @small_blocks: They are for small blocks, so it is fine to fault them in.
+ * @small_blocks: They are for a span.
  * @tiny_blocks: They are for tiny ones, which are best kept together.
+ * @huge: They will be filled, so clean ones are to be huge pages.
+ * @huge_inside: The same, but only for huge pages that they cover.
+ * @populate: Clean ones are worth faulting in at once.
  * @mixed: The run may have clean pages in it and yet count as dirty.
  * @no_growth: Fail rather than map an arena.
  */
@@ -26,6 +29,9 @@ struct page_request {
 	unsigned long ahead;
 	bool small_blocks;
 	bool tiny_blocks;
+	bool huge;
+	bool huge_inside;
+	bool populate;
 	bool mixed;
 	bool no_growth;
 };

@@ -71,7 +71,8 @@ static u64 move_into(u64 run, u64 arena, unsigned long first,
 		return 0;
 
 	arena_adopt(kspan_run_first(arena), end);
-	pagemap_set_class(first, first + pages, CLASS_NONE);
+	/* Its tables exist, so this cannot fail. */
+	pagemap_cover(first, first + pages);
 	huge_advise(first, first + pages);
 	backend_put_margins(arena, first, first + pages);
 	return kspan_run(first, pages, KSPAN_DIRTY);

@@ -216,7 +216,7 @@ static void check_block(const char *block)
 	const struct span *span;
 	size_t index;
 
-	if (!require(heap_owns(block) && page_class(block) != CLASS_NONE,
+	if (!require(heap_owns(block) && page_class(block) > CLASS_NONE,
 		     "a block that is out lies in a free page"))
 		return;
 	add(&walk.blocks, (uintptr_t)block, heap_usable_size(block));
