@@ -5,6 +5,7 @@
  */
 #include <pthread.h>
 
+#include "libshim/api/background.h"
 #include "libshim/api/fork.h"
 #include "libshim/backend/backend.h"
 #include "libshim/base/meta.h"
@@ -86,6 +87,7 @@ static void in_child(void)
 	threads_forget_others();
 	open_all_locks();
 	_IO_list_resetlock();
+	background_start();
 }
 
 void fork_register(void)

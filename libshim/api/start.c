@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "libshim/api/background.h"
 #include "libshim/api/fork.h"
 #include "libshim/base/os.h"
 #include "libshim/base/settings.h"
@@ -39,6 +40,7 @@ static __attribute__((constructor(101))) void at_start(void)
 	heap_init();
 	fork_register();
 	profile_at_start();
+	background_start();
 	if (settings()->stats)
 		keep_stderr();
 }

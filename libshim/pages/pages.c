@@ -276,6 +276,7 @@ unsigned long pages_trim(unsigned long pad)
 
 	if (discard_under_way())
 		return 0;
+	retain_forget();
 	close_frontiers();
 	shelf_deliver_all();
 	dropped = backend_release(KSPAN_F_TRIM, pad);

@@ -132,3 +132,9 @@ void retain_tick(void)
 		WRITE_ONCE(retain.working_set, 0);
 	WRITE_ONCE(retain.credit_ns, min(credit, MAX_CREDIT_NS));
 }
+
+void retain_forget(void)
+{
+	WRITE_ONCE(retain.released, 0);
+	WRITE_ONCE(retain.working_set, 0);
+}

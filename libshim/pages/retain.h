@@ -39,4 +39,7 @@ void retain_note_clean(unsigned long pages, bool huge);
 
 void retain_tick(void);
 
+/* After a trim, which says that the work so far is over. */
+void retain_forget(void);
+
 #endif /* LIBSHIM_PAGES_RETAIN_H */

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include <linux/futex.h>
+#include <pthread.h>
 
 #include "libshim/base/os.h"
 #include "libshim/pages/timer.h"
 
 int timer_state;
-static __thread bool is_timer;
+static pthread_t timer_thread;
 
 static int exchange(enum timer_state state)
 {
@@ -14,14 +15,20 @@ static int exchange(enum timer_state state)
 
 void timer_wake(void)
 {
-	if (!is_timer && exchange(TIMER_RAISED) == TIMER_ASLEEP)
+	if (!pthread_equal(pthread_self(), READ_ONCE(timer_thread)) &&
+	    exchange(TIMER_RAISED) == TIMER_ASLEEP)
 		os_call(SYS_futex, (long)&timer_state, FUTEX_WAKE_PRIVATE, 1);
 }
 
 void timer_enter(void)
 {
-	is_timer = true;
+	WRITE_ONCE(timer_thread, pthread_self());
 	exchange(TIMER_RAISED);
+}
+
+void timer_leave(void)
+{
+	exchange(TIMER_NONE);
 }
 
 bool timer_lower(void)

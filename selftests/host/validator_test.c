@@ -33,7 +33,7 @@ FIXTURE_SETUP(heap)
 
 static u64 one_page(void)
 {
-	return shelf_take(0, 1, 1);
+	return refill_get(&(struct page_request){ .least = 1, .wanted = 1 });
 }
 
 TEST_F(heap, a_leaked_block)

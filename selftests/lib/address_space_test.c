@@ -132,7 +132,7 @@ FRESH_TEST(unmapping_is_not_taken_for_reuse, "KSPAN_BACKEND=embedded")
 	usleep(100000);
 	allocate(200, 1 * MiB);
 	free_all();
-	CHECK_OP(figures().dirty, <=, 32 * MiB + MARGIN);
+	CHECK_OP(figures().dirty, <=, 1 * MiB);
 }
 
 /* By default the kernel refuses to copy a mapping that is larger than memory. */

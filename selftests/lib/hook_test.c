@@ -106,6 +106,7 @@ FRESH_TEST(a_move_is_seen)
 
 FRESH_TEST(zeroing_for_calloc_is_seen)
 {
+	mallopt(M_TRIM_THRESHOLD, -1);
 	free(registered_block(32 * MiB));
 	invalidated = false;
 	CHECK(calloc(32 * MiB, 1) && !*registered && invalidated);

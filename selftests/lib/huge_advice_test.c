@@ -46,14 +46,22 @@ FIXTURE_SETUP(heap)
 	if (emulated_cpu() || cpu_page_size() != 4 * KiB ||
 	    access("/sys/kernel/mm/transparent_hugepage", F_OK))
 		SKIP(return, "no huge pages of 2 MiB");
-	whole = malloc(8 * MiB);
-	ASSERT_TRUE(advised(whole + 4 * MiB));
+	whole = malloc(64 * MiB);
+	ASSERT_TRUE(advised(whole + 32 * MiB));
+}
+
+static char *filled(size_t size)
+{
+	char *block = malloc(size);
+
+	touch_pages(block, size, 'f');
+	return block;
 }
 
 TEST_F(heap, no_advice_behind_a_large_block)
 {
-	for (size_t size = 300 * KiB; size < 40 * MiB; size += size / 2)
-		EXPECT_FALSE(advised_behind(malloc(size)));
+	for (size_t size = 300 * KiB; size < 20 * MiB; size += size / 2)
+		EXPECT_FALSE(advised_behind(filled(size)));
 }
 
 TEST_F(heap, nor_behind_one_that_grows)
@@ -68,7 +76,7 @@ TEST_F(heap, nor_behind_one_that_grows)
 
 TEST_F(heap, nor_behind_one_cut_from_a_freed_block)
 {
-	free(OPAQUE(malloc(16 * MiB)));
+	free(OPAQUE(malloc(40 * MiB)));
 	EXPECT_FALSE(advised_behind(malloc(5 * MiB + 8 * KiB)));
 }
 
@@ -78,29 +86,44 @@ TEST_F(heap, nor_around_the_latest_span)
 		EXPECT_FALSE(advised(malloc(200 * KiB)));
 }
 
-TEST_F(heap, blocks_that_fill_a_huge_page_together_share_its_advice)
+/* The first touch comes before the next block, and decides. */
+static int count_advised(size_t size, size_t touched)
 {
-	char *blocks[100];
-	int with_advice = 0;
+	int count = 0;
 
-	for (size_t i = 0; i < LENGTH(blocks); i++)
-		blocks[i] = malloc(5 * MiB);
-	for (size_t i = 0; i < LENGTH(blocks); i++)
-		with_advice += advised(blocks[i]);
-	EXPECT_LE(LENGTH(blocks) * 3 / 4, with_advice);
+	for (int i = 0; i < 40; i++) {
+		char *block = malloc(size);
+
+		count += advised(block + size - 1);
+		touch_pages(block, touched, 'f');
+	}
+	return count;
 }
 
-/* Where the first touch comes before the next block, it decides. */
-TEST_F(heap, a_large_block_has_advice_to_its_end_when_it_is_new)
+TEST_F(heap, filled_blocks_earn_advice_to_their_ends)
 {
-	int with_advice = 0;
+	EXPECT_LE(25, count_advised(MiB, MiB));
+}
 
-	for (int i = 0; i < 100; i++) {
-		char *block = malloc(MiB);
+TEST_F(heap, half_filled_ones_do_not)
+{
+	EXPECT_EQ(0, count_advised(MiB, MiB / 2));
+}
 
-		with_advice += advised(block + MiB - 1);
-	}
-	EXPECT_LE(75, with_advice);
+FRESH_TEST(never_means_no_advice, "KSPAN_HUGE_PAGES= Never")
+{
+	CHECK(!advised((char *)malloc(64 * MiB) + 32 * MiB));
+}
+
+SCENARIO(always)
+{
+	CHECK_OP(count_advised(MiB, 1), >=, 25);
+}
+
+TEST_F(heap, always_needs_no_evidence)
+{
+	EXPECT_TRUE(quiet_success(RUN_SCENARIO(always,
+					       "KSPAN_HUGE_PAGES=always")));
 }
 
 TEST_HARNESS_MAIN

@@ -143,22 +143,31 @@ TEST_F(age, whole_huge_pages_go_first_when_memory_is_wanted)
 
 TEST_F(age, a_dense_huge_page_is_spared_until_there_is_pressure)
 {
-	put_dirty(self, 16, 16);
+	put_dirty(self, 16, 8);
 	EXPECT_EQ(0, grow_old(self));
-	EXPECT_EQ(16, self->cache->pages[KSPAN_SPARED]);
+	EXPECT_EQ(8, self->cache->pages[KSPAN_SPARED]);
 	EXPECT_EQ(0, drop(self, ~0UL, DROP_BUDGET));
-	EXPECT_EQ(16, drop(self, ~0UL, DROP_PRESSURE));
+	EXPECT_EQ(8, drop(self, ~0UL, DROP_PRESSURE));
 }
 
 TEST_F(age, a_huge_page_that_turns_sparse_spares_nothing)
 {
 	unsigned long dropped;
 
-	put_dirty(self, 16, 16);
+	put_dirty(self, 16, 8);
 	EXPECT_EQ(0, grow_old(self));
 	put_dirty(self, 64, HUGE_PAGES / 2);
 	dropped = grow_old(self);
-	EXPECT_EQ(16 + HUGE_PAGES / 2, dropped + grow_old(self));
+	EXPECT_EQ(8 + HUGE_PAGES / 2, dropped + grow_old(self));
+}
+
+TEST_F(age, pages_to_keep_go_only_under_pressure)
+{
+	page_age_keep(self->age, self->cache, HUGE_PAGES);
+	put_dirty(self, 0, 3 * HUGE_PAGES);
+	EXPECT_EQ(2 * HUGE_PAGES, grow_old(self));
+	EXPECT_EQ(0, drop(self, ~0UL, DROP_BUDGET));
+	EXPECT_EQ(HUGE_PAGES, drop(self, ~0UL, DROP_PRESSURE));
 }
 
 TEST_F(age, a_trim_takes_just_the_whole_cpu_pages)

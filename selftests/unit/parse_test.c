@@ -81,4 +81,24 @@ TEST(switches)
 	EXPECT_FALSE(parse_switch("10", &on));
 }
 
+TEST(durations_have_units_or_are_milliseconds)
+{
+	static const struct {
+		const char *text;
+		unsigned int ms;	/* 7 if it is refused */
+	} cases[] = {
+		{ "0", 0 }, { "250", 250 }, { " 250 MS\n", 250 },
+		{ "10s", 10000 }, { "2 min", 120000 }, { "4294967295", ~0U },
+		{ "", 7 }, { "s", 7 }, { "-1", 7 }, { "1.5s", 7 }, { "1m", 7 },
+		{ "4294968s", 7 }, { "99999999999999999999999", 7 },
+	};
+
+	for (size_t i = 0; i < LENGTH(cases); i++) {
+		unsigned int ms = 7;
+
+		EXPECT_EQ(cases[i].ms != 7, parse_duration(cases[i].text, &ms));
+		EXPECT_EQ(cases[i].ms, ms);
+	}
+}
+
 TEST_HARNESS_MAIN

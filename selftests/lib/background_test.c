@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* KSPAN_BACKGROUND: a process that sleeps gives back, without the module. */
+#include <glob.h>
+
+#include "selftests/harness.h"
+#include "workload.h"
+
+#define WANTED	"KSPAN_BACKEND=embedded", "KSPAN_BACKGROUND=1"
+#define SETUP	WANTED, "KSPAN_AGE=100ms"
+
+/* Its status file, or "" if there is no such thread. */
+static const char *thread_status(void)
+{
+	static char path[64];
+	char text[4 * KiB];
+	glob_t tasks;
+
+	CHECK(!glob("/proc/self/task/*/status", 0, NULL, &tasks));
+	*path = '\0';
+	for (size_t i = 0; i < tasks.gl_pathc; i++) {
+		read_file(tasks.gl_pathv[i], text, sizeof(text));
+		if (strstr(text, "Name:\tkspan\n"))
+			snprintf(path, sizeof(path), "%s", tasks.gl_pathv[i]);
+	}
+	globfree(&tasks);
+	return path;
+}
+
+static const char *await_thread(void)
+{
+	CHECK(EVENTUALLY(20, *thread_status()));
+	return thread_status();
+}
+
+static void burst_and_sleep(void)
+{
+	size_t size = 32 * MiB;
+	char *block;
+
+	await_thread();
+	block = malloc(size);
+	touch_pages(block, size, 'b');
+	free(block);
+	CHECK(EVENTUALLY(20, resident_bytes(block, size) < size / 8));
+}
+
+FRESH_TEST(it_is_off_by_default)
+{
+	usleep(100000);
+	CHECK(!*thread_status());
+}
+
+FRESH_TEST(pages_stay_until_they_are_cold, WANTED, "KSPAN_AGE=1 min")
+{
+	char *block;
+
+	await_thread();
+	block = malloc(8 * MiB);
+	touch_pages(block, 8 * MiB, 'w');
+	free(block);
+	usleep(600000);
+	CHECK_OP(resident_bytes(block, 8 * MiB), ==, 8 * MiB);
+}
+
+FRESH_TEST(a_child_has_its_own, SETUP)
+{
+	CHECK_OP(IN_CHILD(burst_and_sleep()), ==, 0);
+}
+
+static bool stays_asleep(const char *status)
+{
+	long switches = file_field(status, "voluntary_ctxt_switches");
+
+	usleep(600000);
+	return file_field(status, "voluntary_ctxt_switches") == switches;
+}
+
+FRESH_TEST(it_sleeps_until_there_is_work, SETUP)
+{
+	const char *status = await_thread();
+
+	CHECK(EVENTUALLY(20, stays_asleep(status)));
+	burst_and_sleep();
+}
+
+FRESH_TEST(it_takes_no_signal, SETUP)
+{
+	sigset_t set;
+
+	await_thread();
+	sigemptyset(&set);
+	sigaddset(&set, SIGUSR1);
+	sigprocmask(SIG_BLOCK, &set, NULL);
+	kill(getpid(), SIGUSR1);
+	usleep(100000);
+	CHECK_OP(sigwaitinfo(&set, NULL), ==, SIGUSR1);
+}
+
+TEST_HARNESS_MAIN
