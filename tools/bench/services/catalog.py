@@ -25,6 +25,8 @@ ALLOCATORS = [
     Allocator("libshim-module", "lib/libshim.so", {"KSPAN_BACKEND": "doorbell"}),
     Allocator("libshim-embedded", "lib/libshim.so",
               {"KSPAN_BACKEND": "embedded"}),
+    Allocator("libshim-background", "lib/libshim.so",
+              {"KSPAN_BACKEND": "embedded", "KSPAN_BACKGROUND": "1"}),
     Allocator("glibc", "libc.so.6"),
     Allocator("jemalloc", "libjemalloc.so.2"),
     Allocator("jemalloc-background", "libjemalloc.so.2",
