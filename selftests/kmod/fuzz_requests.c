@@ -112,7 +112,13 @@ static struct kspan_request on_range(int command, int flags, __u64 run)
 
 FUZZ_ACTION(query, 10)
 {
-	return send_request(fuzzer, &(struct kspan_request){ KSPAN_QUERY });
+	struct kspan_request query = { KSPAN_QUERY };
+
+	if (one_in(fuzzer, 4)) {
+		query.flags = KSPAN_F_KEEP;
+		query.pages = PICK(fuzzer, 0, pick(fuzzer, WINDOW_PAGES));
+	}
+	return send_request(fuzzer, &query);
 }
 
 FUZZ_ACTION(add, 60)
@@ -156,7 +162,8 @@ FUZZ_ACTION(take, 30)
 FUZZ_ACTION(release, 20)
 {
 	return ask_for_runs(fuzzer, (struct kspan_request){
-		KSPAN_RELEASE, PICK(fuzzer, 0, KSPAN_F_TRIM) });
+		KSPAN_RELEASE, PICK(fuzzer, 0, KSPAN_F_TRIM, KSPAN_F_EXCESS),
+		.pages = PICK(fuzzer, 0, 0, pick(fuzzer, WINDOW_PAGES)) });
 }
 
 FUZZ_ACTION(put, 200)

@@ -32,7 +32,7 @@ static struct kspan_request valid(enum kspan_command command)
 		  .count = 1 },
 		{ KSPAN_TAKE, 0, base + 64, 2, .runs = array, .count = 1 },
 		{ KSPAN_PUT, .runs = array, .count = 1 },
-		{ KSPAN_RELEASE, KSPAN_F_TRIM, .runs = array, .count = 1 },
+		{ KSPAN_RELEASE, .runs = array, .count = 1 },
 	};
 
 	runs[0] = RUN(0, 2, DIRTY);
@@ -60,9 +60,10 @@ TEST_F(heap, the_requests_to_be_spoilt_are_valid)
 TEST_F(heap, unknown_commands_and_flags)
 {
 	static const unsigned int known[KSPAN_RELEASE + 1] = {
+		[KSPAN_QUERY] = KSPAN_F_KEEP,
 		[KSPAN_ADD] = KSPAN_F_HELD,
 		[KSPAN_GET] = KSPAN_F_DIRTY | KSPAN_F_JOIN | KSPAN_F_UNMAP,
-		[KSPAN_RELEASE] = KSPAN_F_TRIM,
+		[KSPAN_RELEASE] = KSPAN_F_TRIM | KSPAN_F_EXCESS,
 	};
 
 	free_some_pages();

@@ -106,6 +106,24 @@ TEST_F(heap, a_release_hands_out_what_is_due)
 	EXPECT_EQ(0, client->reply.due | client->reply.dirty);
 }
 
+TEST_F(heap, a_release_leaves_the_pages_to_keep)
+{
+	ASSERT_EQ(0, PUT(client, RUN(0, 4 * BLOCK, DIRTY)));
+	ASSERT_EQ(0, ASK_RUNS(client, KSPAN_RELEASE, KSPAN_F_TRIM,
+			      .pages = 3 * BLOCK));
+	EXPECT_EQ(3 * BLOCK, client->reply.dirty);
+
+	/* Only a trim drops pages while reclaim is off. */
+	ASSERT_EQ(0, ASK_RUNS(client, KSPAN_RELEASE, KSPAN_F_EXCESS));
+	EXPECT_EQ(3 * BLOCK, client->reply.dirty);
+
+	ASSERT_EQ(0, ASK(client, KSPAN_QUERY, KSPAN_F_KEEP,
+			 .pages = 2 * BLOCK));
+	ASSERT_TRUE(write_file(PARAMETER("reclaim"), "Y"));
+	ASSERT_EQ(0, ASK_RUNS(client, KSPAN_RELEASE, KSPAN_F_EXCESS));
+	EXPECT_EQ(2 * BLOCK, client->reply.dirty);
+}
+
 TEST_F(heap, a_drop_zeroes_free_pages_and_no_others)
 {
 	ASSERT_EQ(0, PUT(client, RUN(5, 2 * BLOCK, DIRTY)));
