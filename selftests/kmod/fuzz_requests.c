@@ -147,7 +147,8 @@ FUZZ_ACTION(get, 80)
 {
 	struct kspan_request get = { KSPAN_GET };
 
-	get.flags = pick(fuzzer, 16) & (KSPAN_F_DIRTY | KSPAN_F_JOIN);
+	get.flags = pick(fuzzer, 32) & (KSPAN_F_DIRTY | KSPAN_F_JOIN |
+					KSPAN_F_UNMAP);
 	get.pages = random_size(&fuzzer->seed, 2 * BLOCK);
 	get.wanted = get.pages - 1 + random_size(&fuzzer->seed, WINDOW_PAGES);
 	return ask_for_runs(fuzzer, get);
