@@ -32,8 +32,12 @@
 #define NR_SMALL_SHAPES		NR_STORED_CLASSES
 #define SHAPE_LARGE		(1U << 31)
 
-/* Threads take vacancies from a lane each, to keep out of each other's way. */
+/*
+ * Threads take vacancies from a lane each, to keep out of each other's way.
+ * Spans with much room go in the common lane, where all look before they grow.
+ */
 #define NR_LANES		8
+#define COMMON_LANE		0
 
 /* One bit of a map of vacancies stands for this many chunks. */
 #define GROUP_CHUNKS		64UL

@@ -35,9 +35,12 @@ int shared_request(struct kspan_shared *heap,
 	int err = os_call(SYS_ioctl, heap->module, KSPAN_IOC_SHARED_REQUEST,
 			  (long)request);
 
-	if (!err)
-		note_departures(heap, request->departures);
-	return err;
+	if (err)
+		return err;
+	WRITE_ONCE(heap->member.members, request->members);
+	WRITE_ONCE(heap->member.held, request->held);
+	note_departures(heap, request->departures);
+	return 0;
 }
 
 int shared_command(struct kspan_shared *heap, u32 command, u64 run)

@@ -5,7 +5,8 @@
  *
  *   shared_open, shared_block	opening and closing; owners, roots, offsets
  *   shared_load, shared_audit	taking up a file, and judging it
- *   shared_cache		allocate and free
+ *   shared_alloc		allocate and free
+ *   shared_cache		each thread's hints
  *   shared_sweep		clearing up after departed members
  *   shared_span		making, visiting and retiring spans
  *   shared_file		names and creation
@@ -26,12 +27,18 @@
  * @lock: Held to join, and while the module and the table may disagree about a
  *	span because of this member. No other process ever waits for it.
  * @mapping: What the module watches.
+ * @caches: How many of its threads have one.
+ * @members: Of the heap, in the module's last reply.
+ * @held: Chunks in spans, likewise.
  */
 struct shared_member {
 	u64 ticket;
 	u32 number;
 	struct lock lock;
 	void *mapping;
+	unsigned long caches;
+	u32 members;
+	u32 held;
 };
 
 /*

@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "libshim/shared/span.h"
 
+/* A span has much room if this share of a sample of its blocks is free. */
+#define ROOMY_SHARE	4
+#define SAMPLE_BLOCKS	16
+
 u32 shared_slot_search(struct kspan_shared *heap, const void *block,
 		       struct shared_slot *slot)
 {
@@ -197,6 +201,14 @@ static unsigned int lane_of(const struct shared_entry *span)
 	return READ_ONCE(span->lane) % NR_LANES;
 }
 
+unsigned int shared_lane_draw(struct kspan_shared *heap)
+{
+	u32 turn = __atomic_fetch_add(&heap->header->next_lane, 1,
+				      __ATOMIC_RELAXED);
+
+	return COMMON_LANE + 1 + turn % (NR_LANES - 1);
+}
+
 static void mark_group(unsigned long *map, unsigned long group)
 {
 	unsigned long *word = &map[group / BITS_PER_LONG];
@@ -256,6 +268,30 @@ struct shared_entry *shared_span_take_offer(struct kspan_shared *heap,
 	return span;
 }
 
+static bool is_roomy(struct kspan_shared *heap, struct shared_entry *span,
+		     const struct shared_geometry *geometry)
+{
+	u32 sample = min(geometry->blocks, SAMPLE_BLOCKS), free = 0;
+	u32 *owners = shared_span_owners(span, shared_span_start(heap, span),
+					 geometry);
+
+	/* From the middle, since blocks are taken from the start. */
+	owners += (geometry->blocks - sample) / 2;
+	for (u32 i = 0; i < sample; i++)
+		free += !READ_ONCE(owners[i]);
+	return free * ROOMY_SHARE >= sample;
+}
+
+void shared_span_leave_vacant(struct kspan_shared *heap,
+			      struct shared_entry *span, u32 shape)
+{
+	if (shape_is_small(shape) && lane_of(span) != COMMON_LANE &&
+	    is_roomy(heap, span, &heap->small[shape]))
+		WRITE_ONCE(span->lane, COMMON_LANE);
+	shared_span_leave(span, shape);
+	shared_span_offer(heap, span, shape);
+}
+
 static bool is_empty(struct kspan_shared *heap, struct shared_entry *span,
 		     u32 shape)
 {
@@ -275,11 +311,9 @@ static bool is_empty(struct kspan_shared *heap, struct shared_entry *span,
 void shared_span_settle(struct kspan_shared *heap, struct shared_entry *span,
 			u32 shape)
 {
-	if (shared_span_visit(heap, span, shape)) {
-		if (is_empty(heap, span, shape) &&
-		    shared_span_retire(heap, span, shape))
-			return;
-		shared_span_leave(span, shape);
-	}
-	shared_span_offer(heap, span, shape);
+	if (!shared_span_visit(heap, span, shape))
+		shared_span_offer(heap, span, shape);
+	else if (!is_empty(heap, span, shape) ||
+		 !shared_span_retire(heap, span, shape))
+		shared_span_leave_vacant(heap, span, shape);
 }

@@ -133,11 +133,18 @@ bool shared_span_retire(struct kspan_shared *heap, struct shared_entry *span,
 /* Gives back @run, which the module listed, if no span came of it. */
 bool shared_span_salvage(struct kspan_shared *heap, u64 run);
 
+/* A lane for a thread to call its own. */
+unsigned int shared_lane_draw(struct kspan_shared *heap);
+
 /* Announces free blocks. It is harmless if the span has since gone. */
 void shared_span_offer(struct kspan_shared *heap, struct shared_entry *span,
 		       u32 shape);
 struct shared_entry *shared_span_take_offer(struct kspan_shared *heap,
 					    u32 shape, unsigned int lane);
+
+/* Ends a visit with an offer: in the common lane, if the span has much room. */
+void shared_span_leave_vacant(struct kspan_shared *heap,
+			      struct shared_entry *span, u32 shape);
 
 /* Retires or offers a span that had a free block. */
 void shared_span_settle(struct kspan_shared *heap, struct shared_entry *span,

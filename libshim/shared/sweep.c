@@ -84,9 +84,10 @@ static void sweep_span(struct sweep *sweep, struct shared_entry *span,
 	if (free == geometry.blocks && shared_span_retire(heap, span, shape))
 		return;
 	shared_span_seal(span, shape);
-	shared_span_leave(span, shape);
 	if (free)
-		shared_span_offer(heap, span, shape);
+		shared_span_leave_vacant(heap, span, shape);
+	else
+		shared_span_leave(span, shape);
 }
 
 static void sweep_run(struct sweep *sweep, u64 run)
