@@ -64,16 +64,19 @@ enum zap_result zap_range(struct mm_struct *mm, unsigned long start,
 			  unsigned long end, bool protect)
 {
 	enum zap_result result = ZAP_DONE;
+	struct vm_area_struct *vma;
+	bool refused = false;
 
 	mmap_assert_locked(mm);
-	while (start < end) {
-		struct vm_area_struct *vma = vma_lookup(mm, start);
-
-		if (!vma_is_droppable(vma))
-			return ZAP_REFUSED;
-		result = zap_in_vma(vma, start, min(end, vma->vm_end) - start,
-				    protect);
+	/* One locked page must not keep the rest of a long run resident. */
+	while (start < end && (vma = find_vma_intersection(mm, start, end))) {
+		refused |= start < vma->vm_start || !vma_is_droppable(vma);
+		start = max(start, vma->vm_start);
+		if (vma_is_droppable(vma))
+			result = zap_in_vma(vma, start,
+					    min(end, vma->vm_end) - start,
+					    protect);
 		start = vma->vm_end;
 	}
-	return result;
+	return refused || start < end ? ZAP_REFUSED : result;
 }
