@@ -24,6 +24,7 @@ passes_options()
 	ends 0 '^limit 536870912$' kspan run --limit '512 MiB' --stats ls
 	ends 1 'memory exhausted' kspan run -l 8M dd if=/dev/null bs=64M
 	ends 0 '^1$' kspan run --check printenv KSPAN_CHECK
+	ends 0 '^1$' kspan run --background printenv KSPAN_BACKGROUND
 	ends 0 'libshim.*:libm.so.6$' \
 		env LD_PRELOAD=libm.so.6 kspan run printenv LD_PRELOAD
 }

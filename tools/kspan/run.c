@@ -14,7 +14,7 @@
 /* As env(1) has them. */
 enum { EXIT_FAILED = 125, EXIT_CANNOT_RUN, EXIT_NOT_FOUND };
 
-enum { PROFILE_RATE = 256, PROFILE_SIGNAL };
+enum { PROFILE_RATE = 256, PROFILE_SIGNAL, BACKGROUND };
 
 static void set(const char *name, const char *value)
 {
@@ -92,6 +92,7 @@ static void read_options(int argc, char **argv)
 		{ "profile-signal", required_argument, NULL, PROFILE_SIGNAL },
 		{ "stats", no_argument, NULL, 's' },
 		{ "backend", required_argument, NULL, 'b' },
+		{ "background", no_argument, NULL, BACKGROUND },
 		HELP_OPTION, { NULL }
 	};
 	int option;
@@ -109,6 +110,8 @@ static void read_options(int argc, char **argv)
 			set_signal(optarg);
 		else if (option == 's')
 			set("KSPAN_STATS", "1");
+		else if (option == BACKGROUND)
+			set("KSPAN_BACKGROUND", "1");
 		else
 			set_backend(optarg);
 	}
@@ -179,6 +182,7 @@ const struct command run_command = {
 	"      --profile-rate SIZE   bytes for each sample (1M)\n"
 	"      --profile-signal SIG  also write FILE-1, FILE-2... on a signal\n"
 	"  -s, --stats               print statistics at exit\n"
+	"      --background          free idle pages from a thread, with no module\n"
 	"  -b, --backend NAME        doorbell, ioctl or embedded\n",
 	.misuse_status = EXIT_FAILED,
 	.main = run_main,
