@@ -74,9 +74,14 @@ size_t usable_size(void *block)
 	return block ? foreign_usable_size(block) : 0;
 }
 
-size_t kspan_trim(void)
+size_t trim(size_t pad)
 {
 	if (checking())
 		check_drain();
-	return heap_trim();
+	return heap_trim(pad);
+}
+
+size_t kspan_trim(void)
+{
+	return trim(0);
 }

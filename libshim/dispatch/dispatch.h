@@ -25,4 +25,7 @@ void free_slow(void *block);
 
 size_t usable_size(void *block);
 
+/* Drops all free pages but @pad bytes. Returns the bytes dropped. */
+size_t trim(size_t pad);
+
 #endif /* LIBSHIM_DISPATCH_H */

@@ -233,11 +233,11 @@ void *heap_find(const void *addr)
 				     central_find(class, addr);
 }
 
-size_t heap_trim(void)
+size_t heap_trim(size_t pad)
 {
 	heap_init();
 	empty_caches();
-	return pages_to_bytes(pages_trim(0));
+	return pages_to_bytes(pages_trim(bytes_to_pages_down(pad)));
 }
 
 size_t kspan_set_limit(size_t bytes)

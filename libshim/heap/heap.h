@@ -28,8 +28,8 @@ void *heap_try_alloc_large(size_t size, size_t align, bool zero);
 /* The usable bytes of all such blocks. */
 size_t heap_large_bytes(void);
 
-/* Empties the caches, and drops all free pages. Returns the bytes dropped. */
-size_t heap_trim(void);
+/* Empties the caches, and drops free pages but @pad bytes. Returns the bytes. */
+size_t heap_trim(size_t pad);
 
 /* Whether @addr is in a page of ours, as any @block below must be. */
 bool heap_owns(const void *addr);
