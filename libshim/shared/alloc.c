@@ -7,7 +7,7 @@
 /* Sweeps of a full heap while other members keep getting in the way. */
 #define LAST_SWEEPS	3
 
-/* A thread sweeps a full heap whenever it has borrowed this share of it. */
+/* A thread sweeps a full heap once it has borrowed this share of its spans. */
 #define CREDIT_SHARE	16
 
 struct request {
@@ -158,17 +158,22 @@ static void *borrow(struct shared_cache *cache, const struct request *request,
 		    size_t most)
 {
 	const struct shared_geometry *small = cache->heap->small;
-	u32 shape = request->shape, owner = request->owner;
+	u32 shape = request->shape, owner = request->owner, *lender;
 	void *block = NULL;
 	size_t size;
 
 	if (!shape_is_small(shape))
 		return NULL;
+	/* A look at each class in between would read all their offers. */
+	lender = &cache->bins[shape].lender;
+	if (*lender && most != SIZE_MAX)
+		shape = *lender - 1;
 	while (!block && shape_is_small(++shape)) {
 		size = small[shape].block_size;
 		if (size <= most && !(size % request->alignment))
 			block = reuse_anywhere(cache, shape, owner);
 	}
+	*lender = block ? shape : 0;
 	if (!block) {
 		size = round_up(small[request->shape].block_size,
 				KSPAN_CHUNK_SIZE);
@@ -179,6 +184,25 @@ static void *borrow(struct shared_cache *cache, const struct request *request,
 	}
 	cache->credit -= min(cache->credit, size);
 	return block;
+}
+
+/* Frees the span of a block just borrowed, if nothing else is live in it. */
+static bool retire_if_alone(struct kspan_shared *heap, void *block)
+{
+	struct shared_slot slot;
+	u32 shape = shared_slot_search(heap, block, &slot), *owners;
+
+	if (!shape_is_small(shape))
+		return false;
+	owners = shared_span_owners(slot.span, shared_span_start(heap, slot.span),
+				    &heap->small[shape]);
+	for (u32 i = 0; i < heap->small[shape].blocks; i++)
+		if (&owners[i] != slot.owner && READ_ONCE(owners[i]))
+			return false;
+
+	__atomic_store_n(slot.owner, NO_OWNER, __ATOMIC_RELEASE);
+	shared_span_settle(heap, slot.span, shape);
+	return true;
 }
 
 /*
@@ -192,10 +216,14 @@ static void *alloc_from_full(struct shared_cache *cache,
 	int err = -ENOMEM;
 	long missed = 1;
 
+	if (block && retire_if_alone(cache->heap, block))
+		err = grow(cache, request->shape, request->owner, &block);
+
 	for (int i = 0; !block && err == -ENOMEM && missed > 0 &&
 			i < LAST_SWEEPS; i++) {
 		missed = shared_sweep_all(cache->heap);
-		cache->credit = cache->heap->data_bytes / CREDIT_SHARE;
+		cache->credit = READ_ONCE(cache->heap->member.held) *
+				(KSPAN_CHUNK_SIZE / CREDIT_SHARE);
 		err = grow(cache, request->shape, request->owner, &block);
 		if (err == -ENOMEM)
 			block = borrow(cache, request, SIZE_MAX);

@@ -22,6 +22,7 @@
  * @span: Where to look for more, or NULL.
  * @cursor: The next block of @span to look at.
  * @cover: The bytes of as many blocks as @limit allows.
+ * @lender: The shape that last lent it a block, or zero.
  */
 struct shared_bin {
 	struct shared_slot *top;
@@ -30,6 +31,7 @@ struct shared_bin {
 	struct shared_entry *span;
 	u32 cursor;
 	u32 cover;
+	u32 lender;
 } __aligned(64);
 
 /**

@@ -116,6 +116,21 @@ TEST(an_empty_span_is_cut_up_rather_than_lent)
 	EXPECT_EQ(16, kspan_shared_usable_size(heap, make_item(heap, 1, 8)));
 }
 
+TEST(no_loan_pins_an_empty_span)
+{
+	struct kspan_shared *heap = anonymous_heap(8 * MiB);
+	size_t count = fill_with(heap, 256 * KiB, 256 * KiB), small = 0;
+
+	/* The sweep that finds this span earns the thread its credit. */
+	kspan_shared_free(heap, items[--count]);
+	ASSERT_NE(NULL, make_item(heap, 1, 8));
+	kspan_shared_free(heap, items[--count]);
+	kspan_shared_free(heap, items[--count]);
+	while (make_item(heap, 1, 8))
+		small++;
+	EXPECT_LT(3 * 256 * KiB / 24, small);
+}
+
 /* Members run one at a time, so that a seed decides the outcome. */
 static void take_turns(const pid_t *members, int count)
 {
