@@ -17,27 +17,47 @@ static u64 settling_ms(void)
 	return 2ULL * settings()->age_ms + 3 * PERIOD_MS;
 }
 
+/*
+ * The thread must not keep alive a process whose own threads have all called
+ * pthread_exit(). So it ends with the one that started it.
+ */
+static pthread_key_t starter_key;
+static bool orphaned;
+
+static void note_starter_exit(void *unused)
+{
+	WRITE_ONCE(orphaned, true);
+	timer_wake();
+}
+
+static void make_starter_key(void)
+{
+	if (pthread_key_create(&starter_key, note_starter_exit))
+		report_fatal("no thread key is left for KSPAN_BACKGROUND");
+}
+
 static void *keep_house(void *unused)
 {
 	static const struct timespec period = { .tv_nsec = PERIOD_MS * 1000000 };
+	u64 quiet_ms = 0;
 
 	pthread_setname_np(pthread_self(), "kspan");
 	timer_enter();
-	for (;;) {
-		for (u64 quiet = 0; quiet < settling_ms(); quiet += PERIOD_MS) {
-			nanosleep(&period, NULL);
-			if (timer_lower())
-				quiet = 0;
-			threads_harvest();
-			tick();
-		}
-		timer_await();
+	while (!READ_ONCE(orphaned)) {
+		if (quiet_ms >= settling_ms())
+			timer_await();
+		nanosleep(&period, NULL);
+		quiet_ms = timer_lower() ? 0 : quiet_ms + PERIOD_MS;
+		threads_harvest();
+		tick();
 	}
+	timer_leave();
 	return NULL;
 }
 
 void background_start(void)
 {
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	pthread_attr_t attributes;
 	pthread_t thread;
 	sigset_t all;
@@ -47,10 +67,13 @@ void background_start(void)
 		return;
 
 	timer_leave();
+	orphaned = false;
+	pthread_once(&once, make_starter_key);
 	sigfillset(&all);
 	pthread_attr_init(&attributes);
 	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-	err = pthread_attr_setsigmask_np(&attributes, &all) ?:
+	err = pthread_setspecific(starter_key, &orphaned) ?:
+	      pthread_attr_setsigmask_np(&attributes, &all) ?:
 	      pthread_create(&thread, &attributes, keep_house, NULL);
 	pthread_attr_destroy(&attributes);
 	if (err)

@@ -127,12 +127,28 @@ static void wipe(u8 *at, u8 *end)
 	clear_if_set(at, end);
 }
 
+/* Neighbours stay ours. Their holders may be setting their classes. */
+static void uncover(struct page_leaf *leaf, size_t huge, unsigned long first,
+		    unsigned long end)
+{
+	for (size_t i = huge * HUGE_PAGES; i < (huge + 1) * HUGE_PAGES; i++) {
+		u8 zero = 0;
+
+		if (i < first || i >= end)
+			__atomic_compare_exchange_n(&leaf->classes[i], &zero,
+						    CLASS_NONE, false,
+						    __ATOMIC_RELAXED,
+						    __ATOMIC_RELAXED);
+	}
+	WRITE_ONCE(leaf->huge[huge].covered, false);
+}
+
 static void forget_in_leaf(struct page_leaf *leaf, unsigned long first,
 			   unsigned long end)
 {
 	for (size_t i = first / HUGE_PAGES; i * HUGE_PAGES < end; i++)
 		if (leaf->huge[i].covered)
-			WRITE_ONCE(leaf->huge[i].covered, false);
+			uncover(leaf, i, first, end);
 	wipe(&leaf->classes[first], &leaf->classes[end]);
 	while (first < end) {
 		unsigned long stop = min(end, round_up(first + 1, TWIG_PAGES));

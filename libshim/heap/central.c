@@ -8,6 +8,7 @@
 #include "libshim/pages/pages.h"
 #include "libshim/pages/shard.h"
 #include "libshim/pages/shelf.h"
+#include "libshim/pages/timer.h"
 
 /*
  * Full spans are in no list, and empty ones are cached or destroyed at once.
@@ -187,8 +188,10 @@ static unsigned int give_to_shard(unsigned int shard, unsigned int class,
 	any_cached = list->empty.spans.first;
 	lock_release(&list->lock);
 
-	if (any_cached)
+	if (any_cached) {
 		shelf_announce();
+		timer_raise();
+	}
 	destroy_spans(&empties);
 	return others;
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "libshim/heap/empty_spans.h"
 #include "libshim/pages/huge.h"
+#include "libshim/pages/retain.h"
 #include "libshim/pages/shard.h"
 #include "libshim/pages/shelf.h"
 
@@ -49,11 +50,12 @@ bool empty_spans_keep(struct empty_spans *cache, struct span *span)
 	struct slots *slots = &shard_slots[span->shard];
 	unsigned long first = span_first(span), end = span_end(span);
 
-	if (!cache->spare || READ_ONCE(slots->pages) >= MAX_CACHED_PAGES) {
-		if (!cache->spare && cache->turned_away < KSPAN_SHELF_SLOTS)
-			cache->turned_away++;
+	if (!cache->spare) {
+		cache->turned_away += cache->turned_away < KSPAN_SHELF_SLOTS;
 		return false;
 	}
+	if (READ_ONCE(slots->pages) >= min(MAX_CACHED_PAGES, retain_allowance()))
+		return false;
 
 	/* Withdrawing the advice is a system call: span_destroy() makes it. */
 	if (huge_advised(first) || huge_advised(end - 1))

@@ -106,7 +106,8 @@ void *large_alloc(unsigned int shard, size_t size, size_t align, bool zero)
 	if (size >= PAGE_ALIGNED_BYTES && align >= 4 * KiB)
 		WRITE_ONCE(*page_entry(first),
 			   *page_entry(first) | PAGE_ALIGNED);
-	if (packed && state != KSPAN_DIRTY)
+	/* Whole pages may be meant for a userfaultfd, which would see a look. */
+	if (packed && align < 4 * KiB && state != KSPAN_DIRTY)
 		density_watch(shard, run);
 	if (zero && state == KSPAN_DIRTY)
 		clear(page_address(first), size, huge || huge_always());
@@ -129,6 +130,7 @@ static void erase(void *block)
 {
 	unsigned long first = page_of(block);
 
+	density_note_free(shard_of(block), first);
 	show_to_children(block, large_size(block));
 	pagemap_set_class(first, first + 1, CLASS_NONE);
 	WRITE_ONCE(*page_entry(first), 0);
@@ -139,7 +141,6 @@ void large_free(void *block)
 	unsigned long first = page_of(block), end = first + length_of(block);
 	unsigned int shard = shard_of(block);
 
-	density_note_free(shard, first);
 	erase(block);
 	pages_put(shard, kspan_run(first, end - first, KSPAN_DIRTY));
 }

@@ -10,6 +10,7 @@
 #include "libshim/heap/threads.h"
 #include "libshim/heap/tick.h"
 #include "libshim/pages/shard.h"
+#include "libshim/pages/timer.h"
 
 /* Spares are exited threads' caches, kept for new ones, up to this room. */
 #define SPARE_ROOM	(6 * MiB)
@@ -330,6 +331,7 @@ void threads_spill(unsigned int class, void *block)
 	if (cache && cache->spills >= OFFER_SPILLS && !__libc_single_threaded)
 		set_mode(THREAD_OFFERED,
 			 container_of(cache, struct thread, cache));
+	timer_raise();
 }
 
 static void visit_list(struct list_head *list, cache_visitor *visit,

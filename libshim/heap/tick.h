@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Housekeeping. libshim has no thread and no timer, so slow paths do it. */
+/* Housekeeping. By default libshim has no thread, so slow paths do it. */
 #ifndef LIBSHIM_HEAP_TICK_H
 #define LIBSHIM_HEAP_TICK_H
 

@@ -2,6 +2,7 @@
 #include <linux/futex.h>
 
 #include "libshim/base/os.h"
+#include "libshim/base/settings.h"
 #include "libshim/base/size_class.h"
 #include "libshim/pages/density.h"
 #include "libshim/pages/shard.h"
@@ -22,15 +23,13 @@ static struct evidence {
 
 /*
  * The block may be live, and so protected or unmapped at any moment. A futex
- * wait that has already timed out compares a word in safety, and unlike
- * mincore() it passes a seccomp filter that was written for glibc's malloc.
+ * requeue of no waiters compares a word in safety, and unlike mincore() it
+ * passes a seccomp filter that was written for a program with threads.
  */
 static bool word_is_set(const char *word)
 {
-	static const struct timespec long_ago;
-
-	return os_call(SYS_futex, (long)word, FUTEX_WAIT_BITSET_PRIVATE, 0,
-		       (long)&long_ago, 0, FUTEX_BITSET_MATCH_ANY) == -EAGAIN;
+	return os_call(SYS_futex, (long)word, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0,
+		       (long)word, 0) == -EAGAIN;
 }
 
 static bool page_is_written(unsigned long page)
@@ -59,7 +58,8 @@ static noinline void judge(struct evidence *seen, u64 run)
 
 void density_watch(unsigned int shard, u64 run)
 {
-	WRITE_ONCE(evidence[shard].watched, run);
+	if (settings()->huge_pages == HUGE_AUTO)
+		WRITE_ONCE(evidence[shard].watched, run);
 }
 
 void density_note_free(unsigned int shard, unsigned long first)

@@ -112,6 +112,8 @@ void retain_note_clean(unsigned long pages, bool huge)
 	if (!pages)
 		return;
 
+	if (!READ_ONCE(retain.credited_at))
+		WRITE_ONCE(retain.credited_at, coarse_clock_ms());
 	credit = READ_ONCE(retain.credit_ns);
 	paid = min(pages, credit / cost);
 	WRITE_ONCE(retain.released, released - pages);

@@ -15,8 +15,17 @@ static int exchange(enum timer_state state)
 
 void timer_wake(void)
 {
-	if (!pthread_equal(pthread_self(), READ_ONCE(timer_thread)) &&
-	    exchange(TIMER_RAISED) == TIMER_ASLEEP)
+	int seen = READ_ONCE(timer_state);
+
+	if (pthread_equal(pthread_self(), READ_ONCE(timer_thread)))
+		return;
+	/* An exchange could revive a timer whose thread has just left. */
+	while (seen > TIMER_RAISED &&
+	       !__atomic_compare_exchange_n(&timer_state, &seen, TIMER_RAISED,
+					    false, __ATOMIC_ACQ_REL,
+					    __ATOMIC_RELAXED))
+		;
+	if (seen == TIMER_ASLEEP)
 		os_call(SYS_futex, (long)&timer_state, FUTEX_WAKE_PRIVATE, 1);
 }
 

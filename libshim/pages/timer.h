@@ -30,7 +30,7 @@ static inline void timer_raise(void)
 		timer_wake();
 }
 
-/* Forgets the thread, which a fork has not copied. */
+/* Forgets the thread, which is ending or which a fork has not copied. */
 void timer_leave(void);
 
 /* The rest are for the thread itself. Its own calls never raise the timer. */

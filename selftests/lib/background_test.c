@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* KSPAN_BACKGROUND: a process that sleeps gives back, without the module. */
 #include <glob.h>
+#include <pthread.h>
 
 #include "selftests/harness.h"
 #include "workload.h"
@@ -94,6 +95,19 @@ FRESH_TEST(it_takes_no_signal, SETUP)
 	kill(getpid(), SIGUSR1);
 	usleep(100000);
 	CHECK_OP(sigwaitinfo(&set, NULL), ==, SIGUSR1);
+}
+
+static void end_last_thread(void)
+{
+	await_thread();
+	pthread_exit(NULL);
+}
+
+FRESH_TEST(it_keeps_no_process_alive, SETUP)
+{
+	pid_t child = SPAWN(end_last_thread());
+
+	CHECK(EVENTUALLY(20, waitpid(child, NULL, WNOHANG) == child));
 }
 
 TEST_HARNESS_MAIN

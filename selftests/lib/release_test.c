@@ -57,6 +57,8 @@ TEST(a_trim_leaves_nothing_cached_and_says_what_it_did)
 {
 	struct link *chain = chain_make(HEAP, 64 * KiB, 't');
 
+	/* Or the pages may be gone before the trim. */
+	mallopt(M_TRIM_THRESHOLD, -1);
 	chain_free(chain, 't');
 	EXPECT_LT(0, kspan_trim());
 	EXPECT_GE(256 * KiB, figures().cached + figures().dirty);
