@@ -112,7 +112,9 @@ TEST_F(heap, half_filled_ones_do_not)
 
 FRESH_TEST(never_means_no_advice, "KSPAN_HUGE_PAGES= Never")
 {
-	CHECK(!advised((char *)malloc(64 * MiB) + 32 * MiB));
+	char *block = malloc(64 * MiB);
+
+	CHECK(!advised(block + 32 * MiB));
 }
 
 SCENARIO(always)

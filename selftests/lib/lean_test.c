@@ -35,8 +35,11 @@ FRESH_TEST(stacks_take_only_what_is_touched)
 {
 	long before = anonymous_rss();
 
-	for (size_t i = 0; i < 200; i++)
-		memset((char *)malloc(MiB) + MiB - 4 * KiB, 's', 4 * KiB);
+	for (size_t i = 0; i < 200; i++) {
+		char *stack = malloc(MiB);
+
+		memset(stack + MiB - 4 * KiB, 's', 4 * KiB);
+	}
 	check_growth(before, 3 * MiB);
 }
 
