@@ -230,7 +230,9 @@ static void unmap_unneeded(unsigned long peak)
 	unsigned long used = min(pages_in_use(), need);
 
 	arena_note_need(need);
-	unmap_beyond(used, need - used);
+	/* Unmapping takes whole stretches, and so pages that are to be kept. */
+	if (!retain_minimum())
+		unmap_beyond(used, need - used);
 }
 
 static void age_address_space(void)
@@ -281,6 +283,7 @@ unsigned long pages_trim(unsigned long pad)
 	shelf_deliver_all();
 	dropped = backend_release(KSPAN_F_TRIM, pad);
 	arena_note_need(0);
-	unmap_beyond(pages_in_use(), SPARE_FLOOR_PAGES + pad);
+	if (!pad)
+		unmap_beyond(pages_in_use(), SPARE_FLOOR_PAGES);
 	return dropped;
 }

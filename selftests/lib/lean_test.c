@@ -120,8 +120,8 @@ FRESH_TEST(the_trim_threshold_keeps_pages_past_their_age, "KSPAN_AGE=100ms")
 	fill(60, MiB);
 	empty(60);
 	CHECK(EVENTUALLY(20, figures().dirty <= 22 * MiB));
-	usleep(700000);
-	CHECK_OP(figures().dirty, >=, 18 * MiB);
+	/* For long enough that idle address space would be unmapped. */
+	CHECK(!EVENTUALLY(5, figures().dirty < 18 * MiB));
 	malloc_trim(0);
 	CHECK_OP(figures().dirty, <=, 128 * KiB);
 }
