@@ -12,6 +12,9 @@
 
 #define RELEASE_BATCH	32
 
+/* A run that cannot be dropped whole is tried in pieces of this length. */
+#define RETRY_PAGES 32UL
+
 struct backend_state backend;
 
 /* Guards the mailbox's request, the embedded cache and writes to @backend. */
@@ -168,14 +171,24 @@ void backend_keep(unsigned long pages)
 	}, NULL);
 }
 
+static bool discard_range(unsigned long first, unsigned long end)
+{
+	return discard_pages(page_address(first), pages_to_bytes(end - first));
+}
+
 /* Returns @run in the state that it is left in. Locked pages stay. */
 static u64 drop(u64 run)
 {
-	unsigned long first = kspan_run_first(run);
-	unsigned long pages = kspan_run_pages(run);
-	bool gone = discard_pages(page_address(first), pages_to_bytes(pages));
+	unsigned long first = kspan_run_first(run), end = kspan_run_end(run);
 
-	return kspan_run(first, pages, gone ? KSPAN_CLEAN : KSPAN_SPARED);
+	if (discard_range(first, end))
+		return kspan_run(first, end - first, KSPAN_CLEAN);
+
+	/* madvise() stops at a locked page, which must not keep all the rest. */
+	for (unsigned long page = round_up(first + 1, RETRY_PAGES); page < end;
+	     page += RETRY_PAGES)
+		discard_range(page, min(page + RETRY_PAGES, end));
+	return kspan_run(first, end - first, KSPAN_SPARED);
 }
 
 unsigned long backend_release(unsigned int flags, unsigned long keep)

@@ -15,7 +15,6 @@
 #define SYS_mseal	462
 #endif
 
-/* Twice what the embedded back end keeps at most. */
 #define BURST		(64 * MiB)
 #define MARGIN		(4 * MiB)
 
