@@ -19,6 +19,9 @@
 #define TIME_SHARE	32
 #define MAX_CREDIT_NS	(50 * 1000000UL)
 
+/* So that a stray refault in a young process makes no working set. */
+#define FIRST_CREDIT_NS	1000000
+
 /* No lock: a race keeps or releases a little too much, until the next call. */
 static struct {
 	unsigned long minimum;
@@ -28,7 +31,7 @@ static struct {
 	unsigned long released;		/* and not yet faulted in again */
 	unsigned long credit_ns;
 	u64 credited_at;
-} retain;
+} retain = { .credit_ns = FIRST_CREDIT_NS };
 
 static bool has_timer(void)
 {
