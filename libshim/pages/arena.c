@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "libshim/backend/backend.h"
 #include "libshim/base/discard.h"
+#include "libshim/base/meta.h"
 #include "libshim/base/pagemap.h"
 #include "libshim/pages/arena.h"
 #include "libshim/pages/huge.h"
@@ -10,6 +11,9 @@
 
 /* A refusal of more than this says nothing about the room that is left. */
 #define MODEST_PAGES		(64 * HUGE_PAGES)
+
+/* The metadata of an arena full of spans is seldom more than this share. */
+#define TABLE_SHARE		128
 
 /* Each hole costs a mapping, so it must be this share of the heap, or long. */
 #define HOLE_SHARE		64
@@ -110,17 +114,25 @@ static bool add_first_arena(void)
 	return false;
 }
 
+/* Under a limit, pages to spare must not take the room of their own tables. */
+static bool add_with_tables(unsigned long pages, unsigned long least)
+{
+	return (pages == least ||
+		meta_reserve(pages_to_bytes(pages) / TABLE_SHARE)) &&
+	       add(pages, 0);
+}
+
 static bool add_later_arena(unsigned long pages)
 {
 	unsigned long least = round_up(pages, HUGE_PAGES);
 	unsigned long ample = round_up(spare_step(arenas.mapped),
 				       HUGE_PAGES);
 	unsigned long size = max(ample, least);
-	bool grown = add(size, 0);
+	bool grown = add_with_tables(size, least);
 
 	while (!grown && size > least) {
 		size = max(round_down(size / 2, HUGE_PAGES), least);
-		grown = add(size, 0);
+		grown = add_with_tables(size, least);
 	}
 	if (least <= MODEST_PAGES)
 		spare_note_refusal(!grown || size < ample);

@@ -63,9 +63,16 @@ FRESH_TEST(pages_stay_until_they_are_cold, WANTED, "KSPAN_AGE=1 min")
 	CHECK_OP(resident_bytes(block, 8 * MiB), ==, 8 * MiB);
 }
 
-FRESH_TEST(a_child_has_its_own, SETUP)
+SCENARIO(burst_in_child)
 {
 	CHECK_OP(IN_CHILD(burst_and_sleep()), ==, 0);
+}
+
+TEST(a_child_has_its_own)
+{
+	if (emulated_cpu())
+		SKIP(return, "qemu-user cannot start a thread in such a child");
+	EXPECT_TRUE(quiet_success(RUN_SCENARIO(burst_in_child, SETUP)));
 }
 
 static bool stays_asleep(const char *status)
@@ -97,17 +104,11 @@ FRESH_TEST(it_takes_no_signal, SETUP)
 	CHECK_OP(sigwaitinfo(&set, NULL), ==, SIGUSR1);
 }
 
-static void end_last_thread(void)
+/* The process has to end, and with status 0. */
+FRESH_TEST(it_keeps_no_process_alive, SETUP)
 {
 	await_thread();
 	pthread_exit(NULL);
-}
-
-FRESH_TEST(it_keeps_no_process_alive, SETUP)
-{
-	pid_t child = SPAWN(end_last_thread());
-
-	CHECK(EVENTUALLY(20, waitpid(child, NULL, WNOHANG) == child));
 }
 
 TEST_HARNESS_MAIN

@@ -82,6 +82,21 @@ TEST_F(ulimit, one_block_can_grow_into_most_of_it)
 	EXPECT_TRUE(quiet_success(RUN_SCENARIO(grow_one_block)));
 }
 
+static void fill_limit_of(size_t limit)
+{
+	CHECK(!setrlimit(RLIMIT_AS, &(struct rlimit){ limit, limit }));
+	fill_and_free(100 * KiB, limit);
+}
+
+/* Under one of these limits an arena only just fits. */
+TEST(an_arena_leaves_room_for_its_tables)
+{
+	if (getenv("KSPAN_GUEST"))
+		SKIP(return, "too many processes for an emulated machine");
+	for (size_t limit = LIMIT; limit < 2 * LIMIT; limit += 256 * KiB)
+		ASSERT_EQ(0, IN_CHILD(fill_limit_of(limit)));
+}
+
 SCENARIO(fill_the_commit_limit)
 {
 	size_t room = (file_field("/proc/meminfo", "CommitLimit") -
