@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* KSPAN_BACKGROUND: a process that sleeps gives back, without the module. */
 #include <glob.h>
-#include <pthread.h>
 
 #include "selftests/harness.h"
 #include "workload.h"
@@ -63,12 +62,28 @@ FRESH_TEST(pages_stay_until_they_are_cold, WANTED, "KSPAN_AGE=1 min")
 	CHECK_OP(resident_bytes(block, 8 * MiB), ==, 8 * MiB);
 }
 
-SCENARIO(burst_in_child)
+/* The child is to end, with status 0, when this thread of it does. */
+static void *fork_and_return(void *unused)
 {
-	CHECK_OP(IN_CHILD(burst_and_sleep()), ==, 0);
+	pid_t child = fork();
+	int status = -1;
+
+	if (!child) {
+		burst_and_sleep();
+		return NULL;
+	}
+	if (!EVENTUALLY(30, waitpid(child, &status, WNOHANG) == child))
+		kill(child, SIGKILL);
+	CHECK_OP(status, ==, 0);
+	return NULL;
 }
 
-TEST(a_child_has_its_own)
+SCENARIO(burst_in_child)
+{
+	join_thread(start_thread(fork_and_return, NULL));
+}
+
+TEST(a_child_has_its_own_which_does_not_keep_it_alive)
 {
 	if (emulated_cpu())
 		SKIP(return, "qemu-user cannot start a thread in such a child");
@@ -102,13 +117,6 @@ FRESH_TEST(it_takes_no_signal, SETUP)
 	kill(getpid(), SIGUSR1);
 	usleep(100000);
 	CHECK_OP(sigwaitinfo(&set, NULL), ==, SIGUSR1);
-}
-
-/* The process has to end, and with status 0. */
-FRESH_TEST(it_keeps_no_process_alive, SETUP)
-{
-	await_thread();
-	pthread_exit(NULL);
 }
 
 TEST_HARNESS_MAIN
