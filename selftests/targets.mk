@@ -6,7 +6,7 @@ PLACES := $(shell grep -o '^[0-9a-z][-.0-9a-z]*' selftests/places)
 .PHONY: test selftests $(PLACES:%=test-%)
 
 test: ## Run the selftests on the host and in the guests
-	@selftests/run 6.1 6.12 no-zap ioctl embedded numa host
+	@selftests/run 6.1 6.12 embedded ioctl host numa
 
 $(PLACES:%=test-%): test-%:
 	@selftests/run $* $(if $(T),-- $(T))
