@@ -283,6 +283,9 @@ public:
 	kspan_pool *get() const noexcept { return pool_.get(); }
 	[[nodiscard]] kspan_pool *release() noexcept { return pool_.release(); }
 
+	/* As kspan_pool_trim(): frees empty chunks, and returns their bytes. */
+	std::size_t trim() noexcept { return kspan_pool_trim(pool_.get()); }
+
 private:
 	struct destroy {
 		void operator()(kspan_pool *pool) const noexcept
@@ -344,6 +347,12 @@ public:
 	{
 		if (std::is_trivially_destructible_v<T> || !closing_)
 			kspan::destroy(source{ pool_ }, object);
+	}
+
+	/* As pool::trim(), but destructors that ~object_pool() runs get 0. */
+	std::size_t trim() noexcept
+	{
+		return closing_ ? 0 : kspan_pool_trim(pool_);
 	}
 
 private:

@@ -69,6 +69,13 @@ KSPAN_API void kspan_pool_destroy(struct kspan_pool *pool);
 KSPAN_API void kspan_pool_destroy_each(struct kspan_pool *pool,
 				       void (*finish)(void *object));
 
+/*
+ * Gives the chunks whose objects are all free back to the process heap, and
+ * returns their bytes. Objects that another thread caches count as live, until
+ * that thread trims too. @pool may be NULL.
+ */
+KSPAN_API size_t kspan_pool_trim(struct kspan_pool *pool);
+
 /* The next two calls as real symbols, for bindings that cannot inline. */
 KSPAN_API void *kspan_pool_alloc_call(struct kspan_pool *pool);
 KSPAN_API void kspan_pool_free_call(struct kspan_pool *pool, void *object);

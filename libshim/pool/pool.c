@@ -5,8 +5,8 @@
  *
  * Once a locked pool has proved busy, each thread gets a stash of free objects
  * in it, and takes the lock only to move a batch. A stash goes by the thread's
- * number, so an exited thread's passes to a later one. No other lock is taken
- * under a pool's.
+ * number, so an exited thread's passes to a later one. Only that thread touches
+ * it, until the pool is destroyed. No other lock is taken under a pool's.
  */
 #include <kspan.h>
 #include <limits.h>
@@ -17,6 +17,7 @@
 #include "libshim/check/check.h"
 #include "libshim/dispatch/dispatch.h"
 #include "libshim/heap/threads.h"
+#include "libshim/pool/chunk.h"
 #include "libshim/pool/pool.h"
 
 /* Chunks double from the one size to the other, and hold at least an object. */
@@ -29,13 +30,6 @@
 /* A batch keeps to both limits, and a stash holds up to two batches. */
 #define BATCH_OBJECTS		512
 #define BATCH_BYTES		((size_t)32 << 10)
-
-/* Apart from its objects, so that their alignment wastes nothing. */
-struct chunk {
-	struct chunk *next;
-	char *memory;
-	size_t bytes;
-};
 
 struct stash {
 	struct kspan_object_pool objects;
@@ -53,7 +47,7 @@ struct pool {
 
 	struct lock lock __aligned(CACHE_LINE);	/* guards the rest */
 	struct kspan_object_pool locked;
-	struct chunk *chunks;			/* newest first */
+	struct pool_chunk *chunks;		/* newest first */
 	unsigned int locked_allocs;
 };
 
@@ -136,34 +130,16 @@ struct kspan_pool *kspan_pool_create(size_t size, size_t alignment,
 	return &pool->head;
 }
 
-/* Settles for less than @bytes, down to one object, if memory is short. */
-static struct chunk *chunk_create(struct pool *pool, size_t bytes)
-{
-	size_t stride = pool->locked.stride;
-	struct chunk *chunk = malloc_slow(sizeof(*chunk));
-
-	if (!chunk)
-		return NULL;
-	for (size_t count = max(bytes / stride, 1); count; count /= 2) {
-		chunk->bytes = count * stride;
-		chunk->memory = alloc_aligned(pool->head.alignment,
-					      chunk->bytes);
-		if (chunk->memory)
-			return chunk;
-	}
-	free_slow(chunk);
-	return NULL;
-}
-
 /* The heap is called with no lock held: its handler may free to this pool. */
 static void pool_grow(struct pool *pool)
 {
 	size_t bytes = pool->chunks ? 2 * pool->chunks->bytes :
 				      FIRST_CHUNK_BYTES;
-	struct chunk *chunk;
+	struct pool_chunk *chunk;
 
 	lock_release(&pool->lock);
-	chunk = chunk_create(pool, min(bytes, LAST_CHUNK_BYTES));
+	chunk = pool_chunk_create(min(bytes, LAST_CHUNK_BYTES),
+				  pool->locked.stride, pool->head.alignment);
 	lock_acquire(&pool->lock);
 	if (!chunk)
 		return;
@@ -218,11 +194,9 @@ static noinline void *alloc_locked(struct pool *pool, struct stash *stash)
 	bool now_busy;
 
 	lock_acquire(&pool->lock);
-	object = kspan_object_pool_take(pool->objects);
-	if (!object) {
+	if (!pool->objects->free && !pool->objects->fresh_bytes)
 		pool_grow(pool);
-		object = kspan_object_pool_take(pool->objects);
-	}
+	object = kspan_object_pool_take(pool->objects);
 	if (stash)
 		stash->count += move_objects(&stash->objects, pool->objects,
 					     pool->batch);
@@ -285,6 +259,37 @@ void kspan_pool_free_call(struct kspan_pool *head, void *object)
 	}
 }
 
+static void drain_stash(struct pool *pool, struct stash *stash)
+{
+	move_objects(pool->objects, &stash->objects, UINT_MAX);
+	stash->count = 0;
+}
+
+/* Checking mode reports a pool that is none, or is destroyed already. */
+static struct pool *checked_pool_of(struct kspan_pool *head)
+{
+	if (head && settings()->check)
+		check_usable_size(head);
+	return pool_of(head);
+}
+
+size_t kspan_pool_trim(struct kspan_pool *head)
+{
+	struct pool *pool = checked_pool_of(head);
+	struct pool_chunk *empty;
+	struct stash *stash;
+
+	if (!pool)
+		return 0;
+	stash = my_stash(pool);
+	lock_acquire(&pool->lock);
+	if (stash)
+		drain_stash(pool, stash);
+	empty = pool_chunks_take_empty(&pool->chunks, pool->objects);
+	lock_release(&pool->lock);
+	return pool_chunks_destroy(empty);
+}
+
 /*
  * Nothing tells a free object from a live one, so the free ones are first
  * marked with an address that no program has. Marks are wiped as they are
@@ -295,13 +300,14 @@ static void finish_live_objects(struct pool *pool, void (*finish)(void *))
 	static const void *const mark = &mark;
 	struct kspan_object_pool *objects = pool->objects;
 	size_t unused = objects->fresh_bytes;
+	struct pool_chunk *chunk;
 
 	for (unsigned int i = 0; pool->stashes && i < NR_STASHES; i++)
-		move_objects(objects, &pool->stashes[i].objects, UINT_MAX);
+		drain_stash(pool, &pool->stashes[i]);
 	while (objects->free)
 		memcpy(kspan_object_pool_take(objects), &mark, sizeof(mark));
 
-	for (struct chunk *chunk = pool->chunks; chunk; chunk = chunk->next) {
+	for (chunk = pool->chunks; chunk; chunk = chunk->next) {
 		char *end = chunk->memory + chunk->bytes - unused;
 
 		for (char *at = chunk->memory; at < end; at += objects->stride)
@@ -315,14 +321,11 @@ static void finish_live_objects(struct pool *pool, void (*finish)(void *))
 
 void kspan_pool_destroy_each(struct kspan_pool *head, void (*finish)(void *))
 {
-	struct pool *pool = pool_of(head);
+	struct pool *pool = checked_pool_of(head);
 	void *object;
 
 	if (!pool)
 		return;
-	/* Reports a pool that is none, or is destroyed already. */
-	if (settings()->check)
-		check_usable_size(pool);
 	if (finish && pool->checking)
 		check_for_each(&pool->checked, finish);
 	else if (finish)
@@ -330,13 +333,7 @@ void kspan_pool_destroy_each(struct kspan_pool *head, void (*finish)(void *))
 
 	while ((object = check_any(&pool->checked)))
 		kspan_pool_free_call(head, object);
-	while (pool->chunks) {
-		struct chunk *chunk = pool->chunks;
-
-		pool->chunks = chunk->next;
-		free_slow(chunk->memory);
-		free_slow(chunk);
-	}
+	pool_chunks_destroy(pool->chunks);
 	if (pool->link.next) {
 		lock_acquire(&pools.lock);
 		list_del(&pool->link);

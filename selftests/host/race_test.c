@@ -106,6 +106,8 @@ static void use_a_pool(uint64_t *seed)
 	chain_free(chain, 'p');
 	for (size_t i = 0; i < LENGTH(objects); i++)
 		kspan_pool_free(pool, objects[i]);
+	if (!random_below(seed, 4))
+		kspan_pool_trim(pool);
 }
 
 static int lift_limit(size_t size)

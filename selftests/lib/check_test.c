@@ -225,6 +225,19 @@ TEST(a_block_goes_back_only_where_it_came_from)
 	EXPECT_REPORT(object[3] = 0, STALE, (size_t)3, (size_t)24, object);
 }
 
+TEST(trimming_a_pool_leaves_its_objects_checked)
+{
+	char *live, *freed;
+
+	pool = kspan_pool_create(24, 0, 0);
+	live = take(24);
+	freed = take(24);
+	give(freed);
+	EXPECT_EQ(0, kspan_pool_trim(pool));
+	give(memset(live, 1, 24));
+	EXPECT_REPORT(freed[3] = 0, STALE, (size_t)3, (size_t)24, freed);
+}
+
 TEST(a_long_overrun_in_a_region_is_laid_at_the_right_block)
 {
 	char *first, *second;
@@ -340,7 +353,8 @@ void delete_sized(void *block, size_t size) __asm__("_ZdlPvm");
 
 enum entry {
 	FREE, FREE_SIZED, FREE_ALIGNED_SIZED, DELETE, DELETE_SIZED, REALLOC,
-	REALLOC_TO_NOTHING, USABLE_SIZE, POOL_FREE, POOL_DESTROY, NR_ENTRIES
+	REALLOC_TO_NOTHING, USABLE_SIZE, POOL_FREE, POOL_TRIM, POOL_DESTROY,
+	NR_ENTRIES
 };
 
 static void *pass_to(enum entry entry, void *wild)
@@ -359,6 +373,8 @@ static void *pass_to(enum entry entry, void *wild)
 		malloc_usable_size(wild);
 	else if (entry == POOL_FREE)
 		kspan_pool_free(kspan_pool_create(8, 0, 0), wild);
+	else if (entry == POOL_TRIM)
+		kspan_pool_trim(wild);
 	else if (entry == POOL_DESTROY)
 		kspan_pool_destroy(wild);
 	else

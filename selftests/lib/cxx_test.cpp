@@ -140,6 +140,19 @@ struct node {
 	~node() { live--; }
 };
 
+void pools_give_back_their_empty_chunks()
+{
+	kspan::pool pool(48);
+	kspan::object_pool<node> nodes;
+	auto only = nodes.make_unique();
+
+	kspan_pool_free(pool.get(), kspan_pool_alloc(pool.get()));
+	REQUIRE(pool.trim() >= 48);
+	REQUIRE(nodes.trim() == 0);
+	only.reset();
+	REQUIRE(nodes.trim() >= sizeof(node));
+}
+
 void an_object_pool_constructs_and_destructs()
 {
 	kspan::object_pool<node> pool(KSPAN_POOL_UNLOCKED);
@@ -184,6 +197,7 @@ int main()
 		CASE(containers_work_in_a_region),
 		CASE(assignment_keeps_the_region_and_swap_takes_it_along),
 		CASE(exhaustion_throws),
+		CASE(pools_give_back_their_empty_chunks),
 		CASE(an_object_pool_constructs_and_destructs),
 		CASE(objects_that_own_each_other_go_once_with_their_pool),
 	});

@@ -122,6 +122,86 @@ TEST_F(pool, destroy_each_visits_each_live_object_once)
 		ASSERT_EQ(1, finished[i]);
 }
 
+/* Each object holds its index in its second word. */
+static size_t *crowd[40000];
+
+static struct kspan_pool *crowded_pool(size_t size, unsigned int flags)
+{
+	struct kspan_pool *pool = kspan_pool_create(size, 0, flags);
+
+	for (size_t i = 0; i < LENGTH(crowd); i++) {
+		crowd[i] = kspan_pool_alloc(pool);
+		crowd[i][1] = i;
+	}
+	return pool;
+}
+
+/* In a scattered order, so that a stash ends up with objects of all chunks. */
+static void free_crowd(struct kspan_pool *pool, size_t from)
+{
+	for (size_t i = 0; i < LENGTH(crowd); i++) {
+		size_t which = i * 7919 % LENGTH(crowd);
+
+		if (which >= from)
+			kspan_pool_free(pool, crowd[which]);
+	}
+}
+
+TEST_F(pool, trim_returns_an_emptied_pools_memory)
+{
+	struct kspan_pool *pool = crowded_pool(200, variant->flags);
+	uint64_t before = live_bytes();
+	size_t trimmed;
+
+	EXPECT_EQ(0, kspan_pool_trim(pool));
+	free_crowd(pool, 0);
+	trimmed = kspan_pool_trim(pool);
+	EXPECT_GE(trimmed, LENGTH(crowd) * 200);
+	EXPECT_LE(trimmed, before - live_bytes());
+	EXPECT_GE(trimmed + trimmed / 8, before - live_bytes());
+	EXPECT_EQ(0, kspan_pool_trim(pool));
+	EXPECT_EQ(0, kspan_pool_trim(NULL));
+
+	/* It starts again with a small chunk. */
+	kspan_pool_free(pool, memset(kspan_pool_alloc(pool), 1, 200));
+	EXPECT_EQ(1000, kspan_pool_trim(pool));
+	kspan_pool_destroy(pool);
+}
+
+TEST_F(pool, trim_keeps_live_objects_and_their_free_neighbours)
+{
+	struct kspan_pool *pool = crowded_pool(200, variant->flags);
+	size_t *last = kspan_pool_alloc(pool);
+	size_t kept = LENGTH(finished) - 1;
+	uint64_t trimmed_to;
+
+	last[1] = kept;
+	free_crowd(pool, kept);
+	EXPECT_GT(kspan_pool_trim(pool), 6 * MiB);
+
+	/* The newest chunk has room for these. */
+	trimmed_to = live_bytes();
+	for (size_t i = 0; i < 5000; i++)
+		crowd[i] = memset(kspan_pool_alloc(pool), 0xff, 200);
+	EXPECT_EQ(trimmed_to, live_bytes());
+	for (size_t i = 0; i < 5000; i++)
+		kspan_pool_free(pool, crowd[i]);
+
+	kspan_pool_destroy_each(pool, count_finish);
+	for (size_t i = 0; i < LENGTH(finished); i++)
+		ASSERT_EQ(1, finished[i]);
+}
+
+TEST_F(pool, trim_works_when_memory_is_out)
+{
+	struct kspan_pool *pool = crowded_pool(200, variant->flags);
+
+	free_crowd(pool, 0);
+	kspan_set_limit(1);
+	ASSERT_EQ(NULL, malloc(MiB));
+	EXPECT_GE(kspan_pool_trim(pool), LENGTH(crowd) * 200);
+}
+
 TEST_F(pool, out_of_memory_is_enomem_and_passes)
 {
 	struct kspan_pool *pool = kspan_pool_create(1000, 0, variant->flags);
@@ -225,6 +305,81 @@ static void *churn_until_stopped(void *pool)
 	while (!__atomic_load_n(&stop, __ATOMIC_RELAXED))
 		kspan_pool_free(pool, kspan_pool_alloc(pool));
 	return NULL;
+}
+
+static pthread_barrier_t meeting;
+
+static void *free_crowd_and_trim_later(void *pool)
+{
+	free_crowd(pool, 0);
+	pthread_barrier_wait(&meeting);
+	pthread_barrier_wait(&meeting);
+	return (void *)kspan_pool_trim(pool);
+}
+
+TEST(a_stash_keeps_its_chunks_until_its_own_thread_trims)
+{
+	struct kspan_pool *pool = crowded_pool(64, 0);
+	pthread_t thread;
+	size_t first;
+	void *rest;
+
+	pthread_barrier_init(&meeting, NULL, 2);
+	ASSERT_EQ(0, pthread_create(&thread, NULL, free_crowd_and_trim_later,
+				    pool));
+	pthread_barrier_wait(&meeting);
+	first = kspan_pool_trim(pool);
+	pthread_barrier_wait(&meeting);
+	ASSERT_EQ(0, pthread_join(thread, &rest));
+	EXPECT_GE((size_t)rest, MiB);
+	EXPECT_GE(first + (size_t)rest, LENGTH(crowd) * 64);
+}
+
+static unsigned int trims;
+
+static void *churn_through_trims(void *pool)
+{
+	void *changed = NULL;
+
+	while (!changed && __atomic_load_n(&trims, __ATOMIC_RELAXED) < 50)
+		changed = churn(pool);
+	kspan_pool_trim(pool);
+	return changed;
+}
+
+/* Overwrites what the heap gets back, as its next user would. */
+static void *trim_until_stopped(void *pool)
+{
+	while (!__atomic_load_n(&stop, __ATOMIC_RELAXED)) {
+		kspan_pool_trim(pool);
+		__atomic_add_fetch(&trims, 1, __ATOMIC_RELAXED);
+		for (size_t size = KiB; size <= 32 * KiB; size *= 2)
+			free(memset(malloc(size), 0xff, size));
+		usleep(50);
+	}
+	return NULL;
+}
+
+TEST(trim_runs_beside_other_threads)
+{
+	struct kspan_pool *pool = kspan_pool_create(64, 0, 0);
+	pthread_t trimmer, threads[NR_THREADS];
+	void *changed;
+
+	ASSERT_EQ(0, pthread_create(&trimmer, NULL, trim_until_stopped, pool));
+	for (int i = 0; i < NR_THREADS; i++)
+		ASSERT_EQ(0, pthread_create(&threads[i], NULL,
+					    churn_through_trims, pool));
+	for (int i = 0; i < NR_THREADS; i++) {
+		ASSERT_EQ(0, pthread_join(threads[i], &changed));
+		EXPECT_EQ(NULL, changed);
+	}
+	__atomic_store_n(&stop, true, __ATOMIC_RELAXED);
+	ASSERT_EQ(0, pthread_join(trimmer, NULL));
+
+	/* No object was lost, or it would keep an old chunk in the pool. */
+	kspan_pool_free(pool, kspan_pool_alloc(pool));
+	EXPECT_EQ(KiB, kspan_pool_trim(pool));
 }
 
 /* Objects this large get no stash, so the thread is mostly under the lock. */
