@@ -26,8 +26,7 @@ include $(wildcard tools/*.mk tools/*/*.mk examples/*.mk debian/*.mk)
 include selftests/targets.mk
 
 module: ## Build build/kspan.ko for this kernel, or for KDIR=<headers>
-	tools/build-module $(KDIR) $(BUILD) \
-		$(if $(KSPAN_NO_ZAP),KSPAN_NO_ZAP=$(KSPAN_NO_ZAP))
+	tools/build-module $(KDIR) $(BUILD)
 
 demo: ## Run a real program on libshim and show its statistics
 	@tools/setup build demo

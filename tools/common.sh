@@ -26,6 +26,17 @@ usage()
 	sed -n '3,/^$/s/^# \?//p' "$0"
 }
 
+# packages_of GROUP...: what tools/packages lists, one package a line.
+packages_of()
+{
+	local group
+
+	for group; do
+		sed -n "s/^${group}[[:space:]]//p" "$top/tools/packages" | grep . ||
+			die "tools/packages has no group '$group'"
+	done | xargs -n 1 | sort -u
+}
+
 # Runs a make that takes no option or variable from a make above us.
 fresh_make()
 {
