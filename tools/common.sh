@@ -37,9 +37,16 @@ packages_of()
 	done | xargs -n 1 | sort -u
 }
 
-# Runs a make that takes no option or variable from a make above us.
+# Lists what the module is built from, less what a build in place has left.
+module_sources()
+{
+	(cd "$top" && find Kbuild kmod uapi -type f ! -name '.*' ! -name '*.o')
+}
+
+# Runs a make that takes no option or variable from a make above us. If $within
+# is set, that command runs it: see tools/vm/trixie.
 fresh_make()
 {
 	env -u MAKEFLAGS -u MFLAGS -u MAKELEVEL -u CFLAGS -u LDFLAGS \
-		make -j"$(nproc)" "$@"
+		${within:+"$within"} make -j"$(nproc)" "$@"
 }

@@ -18,3 +18,10 @@ install: lib $(BUILD)/bin/kspan ## Install under PREFIX=/usr/local, staged in DE
 
 uninstall: ## Remove what "make install" put there
 	@$(DIST_SETTINGS) tools/dist/files uninstall
+
+.PHONY: install-dkms uninstall-dkms
+install-dkms: ## Have DKMS build the module for every kernel, and load it at boot
+	@$(DIST_SETTINGS) tools/dist/dkms install
+
+uninstall-dkms: ## Undo that
+	@$(DIST_SETTINGS) tools/dist/dkms uninstall
