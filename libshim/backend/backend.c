@@ -171,24 +171,62 @@ void backend_keep(unsigned long pages)
 	}, NULL);
 }
 
-static bool discard_range(unsigned long first, unsigned long end)
+/* Returns the pages as a run, in the state that they are left in. */
+static u64 drop(unsigned long first, unsigned long end)
 {
-	return discard_pages(page_address(first), pages_to_bytes(end - first));
+	bool gone = discard_pages(page_address(first),
+				  pages_to_bytes(end - first));
+
+	return kspan_run(first, end - first, gone ? KSPAN_CLEAN : KSPAN_SPARED);
 }
 
-/* Returns @run in the state that it is left in. Locked pages stay. */
-static u64 drop(u64 run)
+/* Returns the pages of @run if it is clean. */
+static unsigned long clean_pages(u64 run)
 {
-	unsigned long first = kspan_run_first(run), end = kspan_run_end(run);
+	return kspan_run_state(run) == KSPAN_CLEAN ? kspan_run_pages(run) : 0;
+}
 
-	if (discard_range(first, end))
-		return kspan_run(first, end - first, KSPAN_CLEAN);
+/*
+ * madvise() stops at a locked page, which must not keep all the rest. Drops and
+ * puts back what it can of @run, and returns how many pages that was.
+ */
+static unsigned long drop_in_pieces(u64 run)
+{
+	unsigned long page = kspan_run_first(run), dropped = 0;
+	unsigned int count = 0;
+	u64 pieces[RELEASE_BATCH];
 
-	/* madvise() stops at a locked page, which must not keep all the rest. */
-	for (unsigned long page = round_up(first + 1, RETRY_PAGES); page < end;
-	     page += RETRY_PAGES)
-		discard_range(page, min(page + RETRY_PAGES, end));
-	return kspan_run(first, end - first, KSPAN_SPARED);
+	while (page < kspan_run_end(run)) {
+		unsigned long end = min(round_up(page + 1, RETRY_PAGES),
+					(unsigned long)kspan_run_end(run));
+
+		pieces[count] = drop(page, end);
+		dropped += clean_pages(pieces[count]);
+		page = end;
+		if (++count == RELEASE_BATCH) {
+			backend_put(pieces, count);
+			count = 0;
+		}
+	}
+	backend_put(pieces, count);
+	return dropped;
+}
+
+/* Drops and puts back runs that a release handed out. Returns the pages gone. */
+static unsigned long drop_runs(u64 *runs, unsigned int count)
+{
+	unsigned long dropped = 0;
+	unsigned int whole = 0;
+
+	for (unsigned int i = 0; i < count; i++) {
+		u64 run = drop(kspan_run_first(runs[i]), kspan_run_end(runs[i]));
+
+		if (clean_pages(run))
+			runs[whole++] = run;
+		dropped += clean_pages(run) ?: drop_in_pieces(run);
+	}
+	backend_put(runs, whole);
+	return dropped;
 }
 
 unsigned long backend_release(unsigned int flags, unsigned long keep)
@@ -205,13 +243,8 @@ unsigned long backend_release(unsigned int flags, unsigned long keep)
 			.count = RELEASE_BATCH,
 		}, runs);
 		flags = 0;
-		for (int i = 0; i < count; i++) {
-			runs[i] = drop(runs[i]);
-			if (kspan_run_state(runs[i]) == KSPAN_CLEAN)
-				dropped += kspan_run_pages(runs[i]);
-		}
 		if (count > 0)
-			backend_put(runs, count);
+			dropped += drop_runs(runs, count);
 	} while (count >= 0 && READ_ONCE(backend.due));
 	return dropped;
 }

@@ -37,6 +37,18 @@ TEST(cold_pages_are_released_unasked)
 	chain_free(survivors, 's');
 }
 
+TEST(only_the_surroundings_of_a_locked_page_count_as_dirty)
+{
+	char *block = malloc(HEAP);
+
+	touch_pages(block, HEAP, 'd');
+	ASSERT_EQ(0, mlock(block + HEAP / 2, 1));
+	free(OPAQUE(block));
+	malloc_trim(0);
+	EXPECT_LE(figures().dirty, MiB / 2);
+	EXPECT_TRUE(all_bytes_are(calloc(1, HEAP), HEAP, 0));
+}
+
 TEST(a_child_is_accounted_and_reclaimed)
 {
 	struct link *survivors = chain_make(1 * MiB, 4 * KiB, 's');
