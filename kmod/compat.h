@@ -1,8 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Every difference between kernel versions and configurations. */
+/*
+ * Every difference between kernels and their configurations. Distributions
+ * backport interfaces, so none is told by a version number.
+ */
 #ifndef KSPAN_COMPAT_H
 #define KSPAN_COMPAT_H
 
+#include <linux/cred.h>
 #include <linux/list_lru.h>
 #include <linux/memcontrol.h>
 #include <linux/mm.h>
@@ -11,25 +15,70 @@
 #include <linux/shrinker.h>
 #include <linux/slab.h>
 #include <linux/swap.h>
-#include <linux/version.h>
 
-#define KERNEL_BEFORE(major, minor) \
-	(LINUX_VERSION_MAJOR * 256 + LINUX_VERSION_PATCHLEVEL < \
-	 (major) * 256 + (minor))
+#if __has_include(<linux/sched/exec_state.h>)
+#include <linux/sched/exec_state.h>
+#endif
 
-#if defined(HAVE_ZAP_SINGLE)
-#define CAN_ZAP true
-#define zap_vma_pages_at(vma, start, size) \
-	zap_page_range_single(vma, start, size, NULL)
-#elif defined(HAVE_ZAP_PAGE_RANGE)
-#define CAN_ZAP true
-#define zap_vma_pages_at zap_page_range
-#else
-#define CAN_ZAP false
-static inline void zap_vma_pages_at(struct vm_area_struct *vma,
-				    unsigned long start, unsigned long size)
-{
+#ifdef KSPAN_PROBING
+
+/*
+ * Kbuild compiles this part once, and defines in probed.h the name of each
+ * probe that draws no diagnostic. The comments say when mainline changed.
+ */
+#define PROBE(name, ...)						\
+static inline void name(struct mm_struct *mm, struct vm_area_struct *vma) \
+{									\
+	(void)(__VA_ARGS__);						\
 }
+
+typedef enum lru_status (*lockless_walker)(struct list_head *item,
+					   struct list_lru_one *list, void *arg);
+
+/* 6.2 to 6.8 */
+PROBE(HAVE_PERCPU_RSS, percpu_counter_sum_positive(&mm->rss_stat[0]))
+PROBE(HAVE_VM_FLAGS_MOD, vm_flags_mod(vma, 0, 0))
+PROBE(HAVE_ACCOUNT_RECLAIMED, mm_account_reclaimed_pages(0))
+PROBE(HAVE_GUP_WITHOUT_VMAS, get_user_pages_remote(mm, 0, 0, 0, NULL, NULL))
+PROBE(HAVE_SHRINKER_ALLOC, shrinker_alloc(0, "probe"))
+PROBE(HAVE_LIST_LRU_OBJ, list_lru_add_obj(NULL, NULL))
+PROBE(HAVE_TRY_SHARE_PMD, folio_try_share_anon_rmap_pmd(NULL, NULL))
+/* 6.13 to 6.18 */
+PROBE(HAVE_LOCKLESS_WALKER, (list_lru_walk_cb){ (lockless_walker)NULL })
+PROBE(HAVE_SHORT_ALLOC_FOLIO, vma_alloc_folio(GFP_KERNEL, 0, vma, 0))
+PROBE(HAVE_MM_FLAGS_TEST, mm_flags_test(MMF_UNSTABLE, mm))
+/* 7.2 and 7.3 */
+PROBE(HAVE_EXEC_STATE, current->exec_state->dumpable)
+PROBE(HAVE_TASK_EUID, task_euid(current))
+PROBE(HAVE_ANON_PGOFF, vma_start_anon_pgoff(vma))
+
+#else /* !KSPAN_PROBING */
+
+#include "probed.h"
+
+/* Kbuild defines EXPORTED_name if the kernel exports "name" to all modules. */
+#if defined(EXPORTED_zap_vma_range)
+#define ZAP_EXPORT	"zap_vma_range"
+#elif defined(EXPORTED_zap_page_range_single)
+#define ZAP_EXPORT	"zap_page_range_single"
+#define zap_vma_range(vma, start, size) \
+	zap_page_range_single(vma, start, size, NULL)
+#elif defined(EXPORTED_zap_page_range)
+#define ZAP_EXPORT	"zap_page_range"
+#define zap_vma_range	zap_page_range
+#else
+#define ZAP_EXPORT	""
+#define zap_vma_range(vma, start, size) BUILD_BUG()
+#endif
+#define HAVE_ZAP_EXPORT	(sizeof(ZAP_EXPORT) > 1)
+
+#ifndef __cond_lock
+#define __cond_lock(lock, taken) (taken)
+#endif
+
+#ifndef FOLIO_MAPPING_ANON
+#define FOLIO_MAPPING_ANON	PAGE_MAPPING_ANON
+#define FOLIO_MAPPING_FLAGS	PAGE_MAPPING_FLAGS
 #endif
 
 #ifndef VM_SHADOW_STACK
@@ -45,7 +94,7 @@ static inline void zap_vma_pages_at(struct vm_area_struct *vma,
 	(IS_ENABLED(CONFIG_HAVE_FAST_GUP) || IS_ENABLED(CONFIG_HAVE_GUP_FAST))
 
 /* get_mm_counter() leaves out what each CPU has counted lately. */
-#if KERNEL_BEFORE(6, 2)
+#ifndef HAVE_PERCPU_RSS
 #define mm_counter_exact	get_mm_counter
 #define mm_counter_at_most	get_mm_counter
 #else
@@ -61,7 +110,7 @@ static inline unsigned long mm_counter_at_most(struct mm_struct *mm, int member)
 }
 #endif
 
-#if KERNEL_BEFORE(6, 3)
+#ifndef HAVE_VM_FLAGS_MOD
 static inline void vm_flags_mod(struct vm_area_struct *vma, vm_flags_t set,
 				vm_flags_t clear)
 {
@@ -69,7 +118,7 @@ static inline void vm_flags_mod(struct vm_area_struct *vma, vm_flags_t set,
 }
 #endif
 
-#if KERNEL_BEFORE(6, 4)
+#ifndef HAVE_ACCOUNT_RECLAIMED
 static inline void mm_account_reclaimed_pages(unsigned long pages)
 {
 	if (current->reclaim_state)
@@ -77,39 +126,45 @@ static inline void mm_account_reclaimed_pages(unsigned long pages)
 }
 #endif
 
-#if KERNEL_BEFORE(6, 5)
+#ifndef HAVE_GUP_WITHOUT_VMAS
 #define get_user_pages_remote(mm, start, count, flags, pages, locked) \
 	get_user_pages_remote(mm, start, count, flags, pages, NULL, locked)
 #endif
 
-#if KERNEL_BEFORE(6, 8)
-static inline int folio_try_share_anon_rmap_pmd(struct folio *folio,
-						struct page *page)
-{
-	return page_try_share_anon_rmap(page);
-}
+#ifndef HAVE_TRY_SHARE_PMD
+#define folio_try_share_anon_rmap_pmd(folio, page) page_try_share_anon_rmap(page)
+#endif
 
+#ifndef HAVE_ANON_PGOFF
+#define vma_start_anon_pgoff(vma) ((vma)->vm_pgoff)
+#endif
+
+#ifndef HAVE_SHORT_ALLOC_FOLIO
+#define alloc_small_folio(gfp, vma, address) \
+	vma_alloc_folio(gfp, 0, vma, address, false)
+#else
+#define alloc_small_folio(gfp, vma, address) \
+	vma_alloc_folio(gfp, 0, vma, address)
+#endif
+
+#ifndef HAVE_LIST_LRU_OBJ
 #define list_lru_add_obj list_lru_add
 #define list_lru_del_obj list_lru_del
 #endif
 
-#if KERNEL_BEFORE(6, 13)
-#define alloc_small_folio(gfp, vma, address) \
-	vma_alloc_folio(gfp, 0, vma, address, false)
+#ifndef HAVE_LOCKLESS_WALKER
 #define LRU_WALKER(name, item, arg)					\
 	enum lru_status name(struct list_head *item,			\
 			     struct list_lru_one *list, spinlock_t *lock, \
 			     void *arg)
 #else
-#define alloc_small_folio(gfp, vma, address) \
-	vma_alloc_folio(gfp, 0, vma, address)
 #define LRU_WALKER(name, item, arg)					\
 	enum lru_status name(struct list_head *item,			\
 			     struct list_lru_one *list, void *arg)
 #endif
 
 /* Starts a shrinker like @model over @lru, which this initialises. */
-#if KERNEL_BEFORE(6, 7)
+#ifndef HAVE_SHRINKER_ALLOC
 #ifdef CONFIG_MEMCG_KMEM
 #define list_lru_bind(lru, shrinker) ((lru)->shrinker_id = (shrinker)->id)
 #else
@@ -153,12 +208,27 @@ static inline struct shrinker *shrinker_start(struct shrinker *model,
 }
 #endif
 
-/* A fork that failed half way leaves a tree that must not be walked. */
-static inline bool mm_is_intact(struct mm_struct *mm)
+#ifndef HAVE_TASK_EUID
+#define task_euid(task) task_cred_xxx(task, euid)
+#endif
+
+#ifndef HAVE_MM_FLAGS_TEST
+#define mm_flags_test(flag, mm) test_bit(flag, &(mm)->flags)
+#endif
+
+/* Of a task that has an mm. Needs RCU and task_lock(). */
+#ifndef HAVE_EXEC_STATE
+static inline bool task_is_dumpable(struct task_struct *task)
 {
-	return !test_bit(MMF_UNSTABLE, &mm->flags) &&
-	       !test_bit(MMF_OOM_SKIP, &mm->flags);
+	return get_dumpable(task->mm) == SUID_DUMP_USER;
 }
+#else
+static inline bool task_is_dumpable(struct task_struct *task)
+{
+	return READ_ONCE(rcu_dereference(task->exec_state)->dumpable) ==
+	       TASK_DUMPABLE_OWNER;
+}
+#endif
 
 /*
  * mm_owner() is some task that uses the address space, or NULL; it needs RCU.
@@ -199,4 +269,5 @@ static inline struct mem_cgroup *mem_cgroup_from_task(struct task_struct *task)
 }
 #endif
 
+#endif /* !KSPAN_PROBING */
 #endif /* KSPAN_COMPAT_H */

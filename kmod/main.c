@@ -10,6 +10,7 @@
 #include "kmod/reclaim/ageing.h"
 #include "kmod/reclaim/demand.h"
 #include "kmod/reclaim/lru.h"
+#include "kmod/reclaim/proof.h"
 #include "kmod/reclaim/shrinker.h"
 #include "kmod/reclaim/worker.h"
 #include "kmod/shared/heap.h"
@@ -43,6 +44,7 @@ static void stop_parts(unsigned int started)
 static int __init kspan_init(void)
 {
 	params_init();
+	proof_run();
 	for (unsigned int i = 0; i < ARRAY_SIZE(parts); i++) {
 		int err = parts[i].init ? parts[i].init() : 0;
 

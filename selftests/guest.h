@@ -24,12 +24,19 @@ static inline long module_stat(const char *name)
 	return file_field("/proc/kspan/stats", name);
 }
 
-static inline bool module_zaps(void)
+/* Whether the stats have this line, which is one of those made of words. */
+static inline bool module_says(const char *line)
 {
-	char text[4 * KiB];
+	char text[4 * KiB], *found;
 
 	read_file("/proc/kspan/stats", text, sizeof(text));
-	return strstr(text, "drop_method zap");
+	found = strstr(text, line);
+	return found && found[strlen(line)] == '\n';
+}
+
+static inline bool module_zaps(void)
+{
+	return module_says("drop_method zap");
 }
 
 /* Whether no heap is left, in the module's figures or in its references. */

@@ -91,7 +91,7 @@ static size_t prepare_fork(struct heap *parent)
 	heap_lock(parent);
 	collected = shelf_is_collected(parent);
 	/* The child would keep them alive. */
-	donor_of(parent)->drop.nr_broken = 0;
+	donor_of(parent)->drop.broken.count = 0;
 	heap_unlock(parent);
 	return collected ? SHELVES_OFFSET : sizeof(struct kspan_mailbox);
 }

@@ -11,6 +11,7 @@
 #include "kmod/dev/usage.h"
 #include "kmod/heap/events.h"
 #include "kmod/reclaim/donor.h"
+#include "kmod/reclaim/proof.h"
 
 static const char *const field_names[NR_USAGE_FIELDS] = {
 	[USAGE_MAPPED] = "mapped",
@@ -141,7 +142,7 @@ static int show_stats(struct seq_file *m, void *unused)
 		heap_put(heap);
 	}
 
-	seq_printf(m, "drop_method %s\n", CAN_ZAP ? "zap" : "madvise");
+	proof_show(m);
 	seq_printf(m, "processes %llu\n", totals.processes);
 	seq_printf(m, "watched %lu\n", active);
 	for (int i = 0; i < NR_USAGE_FIELDS; i++)
@@ -228,8 +229,7 @@ static int show_classes(struct seq_file *m, void *row)
 	}
 
 	/* Such detail can betray a secret, so it is as guarded as smaps. */
-	if (!opener_of(m)->sees_all &&
-	    get_dumpable(process->heap->mm) != SUID_DUMP_USER)
+	if (!opener_of(m)->sees_all && !process->dumpable)
 		return 0;
 	if (!usage_read(process->heap, &reader->copy, &usage))
 		return 0;
@@ -295,7 +295,7 @@ static int open_file(struct inode *inode, struct file *file)
 		return err;
 	}
 	opener->sees_all = uid_eq(current_euid(), GLOBAL_ROOT_UID) ||
-			   has_capability_noaudit(current, CAP_SYS_PTRACE);
+			   ns_capable_noaudit(&init_user_ns, CAP_SYS_PTRACE);
 	((struct seq_file *)file->private_data)->private = opener->state;
 	return 0;
 }

@@ -6,7 +6,8 @@
 #include "kmod/dev/process.h"
 #include "kmod/dev/registry.h"
 
-struct heap *process_heap(struct task_struct *task)
+/* One lock covers both results, so that no exec comes between them. */
+static struct heap *find_heap(struct task_struct *task, bool *dumpable)
 {
 	struct task_struct *thread;
 	struct heap *heap = NULL;
@@ -17,8 +18,10 @@ struct heap *process_heap(struct task_struct *task)
 		task_lock(thread);
 		found = thread->mm;
 		if (found && !(thread->flags & PF_KTHREAD) &&
-		    !thread->vfork_done)
+		    !thread->vfork_done) {
 			heap = registry_find(thread->mm);
+			*dumpable = task_is_dumpable(thread);
+		}
 		task_unlock(thread);
 		if (found)
 			break;
@@ -26,11 +29,18 @@ struct heap *process_heap(struct task_struct *task)
 	return heap;
 }
 
+struct heap *process_heap(struct task_struct *task)
+{
+	bool dumpable;
+
+	return find_heap(task, &dumpable);
+}
+
 static bool describe(struct process *process, struct pid *pid)
 {
 	struct task_struct *task = pid_task(pid, PIDTYPE_TGID);
 
-	process->heap = task ? process_heap(task) : NULL;
+	process->heap = task ? find_heap(task, &process->dumpable) : NULL;
 	if (!process->heap)
 		return false;
 

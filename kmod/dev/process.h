@@ -14,6 +14,7 @@ struct process {
 	pid_t number;		/* in the namespace that was searched */
 	kuid_t uid;
 	kuid_t euid;
+	bool dumpable;
 	char name[TASK_COMM_LEN];
 };
 

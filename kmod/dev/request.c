@@ -175,7 +175,7 @@ static void look_for_obstacle(struct heap *heap, const u64 *runs,
 {
 	unsigned long obstacle = READ_ONCE(heap->obstacle);
 
-	if (!CAN_ZAP || !mmap_read_trylock(heap->mm))
+	if (!can_zap || !mmap_read_trylock(heap->mm))
 		return;
 	if (obstacle)
 		obstacle = zap_obstacle(heap->mm, obstacle, obstacle + 1);

@@ -8,6 +8,7 @@
 #include <linux/proc_fs.h>
 #include <linux/sched/signal.h>
 
+#include "kmod/compat.h"
 #include "kmod/dev/proc.h"
 #include "kmod/shared/heap.h"
 

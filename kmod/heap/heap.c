@@ -20,6 +20,8 @@ static_assert(BITS_PER_LONG == 64, "a run must fit one atomic word");
 static_assert(sizeof(struct arena) <= sizeof(struct free_span),
 	      "an arena is made from a spare span");
 
+bool can_zap __ro_after_init;
+
 static void drain_spares(struct heap *heap, bool all)
 {
 	long bytes = spares_drain(&heap->pages.cache, all);

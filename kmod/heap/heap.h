@@ -68,6 +68,9 @@ struct heap {
 	struct page_heap pages;
 };
 
+/* Whether the module drops pages at all. Settled before there is a heap. */
+extern bool can_zap;
+
 /* The address of a run, and that just past it. */
 static inline unsigned long run_start(u64 run)
 {
@@ -102,7 +105,7 @@ static inline unsigned long heap_held(const struct heap *heap)
 /* Caches of pinned pages, as for RDMA, learn of a drop only from madvise(). */
 static inline bool heap_may_be_zapped(const struct heap *heap)
 {
-	return CAN_ZAP && !atomic64_read(&heap->mm->pinned_vm);
+	return can_zap && !atomic64_read(&heap->mm->pinned_vm);
 }
 
 /* Whether the module drops the pages that are due; if not, the owner does. */

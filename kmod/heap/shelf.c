@@ -7,7 +7,7 @@
 static struct kspan_shelf *next_shelf(const struct heap *heap,
 				      unsigned int *shard)
 {
-	unsigned int shards = CAN_ZAP ? mailbox_shards(heap->mailbox) : 0;
+	unsigned int shards = can_zap ? mailbox_shards(heap->mailbox) : 0;
 
 	lockdep_assert_held(&heap->lock);
 	for (; *shard < shards; ++*shard) {
@@ -56,7 +56,7 @@ static unsigned int take_runs(struct heap *heap, struct kspan_shelf *shelf,
 void shelf_collect(struct heap *heap)
 {
 	unsigned int shard = 0, slot = 0;
-	bool more = CAN_ZAP;
+	bool more = can_zap;
 
 	while (more && heap_lock_ready(heap)) {
 		unsigned int resumed = shard;

@@ -17,7 +17,7 @@ void shelf_set_watched(struct heap *heap, bool watched);
 /* Whether the shelves are the module's to empty. */
 static inline bool shelf_is_collected(const struct heap *heap)
 {
-	return CAN_ZAP && mailbox_head(heap->mailbox);
+	return can_zap && mailbox_head(heap->mailbox);
 }
 
 #endif /* KSPAN_HEAP_SHELF_H */

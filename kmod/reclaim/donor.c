@@ -9,7 +9,7 @@ static unsigned long donor_count(struct shrinkable *self)
 {
 	struct donor *donor = container_of(self, struct donor, shrinkable);
 	struct heap *heap = &donor->heap;
-	bool shelving = CAN_ZAP && donor_is_active(donor);
+	bool shelving = can_zap && donor_is_active(donor);
 	/* The heap's lock nests outside, and an estimate needs none. */
 	unsigned long pages = data_race(page_cache_dirty(&heap->pages.cache) +
 					(shelving ? heap_held(heap) : 0));

@@ -7,20 +7,16 @@
 
 #include "kmod/heap/heap.h"
 #include "kmod/reclaim/shrinker.h"
-
-/* Huge pages that are broken beyond this many are left to the kernel. */
-#define MAX_BROKEN 64
+#include "kmod/reclaim/zap.h"
 
 /**
  * struct drop_state - what one step of a drop leaves for the next
  * @cursor: The address where a drop without the mmap lock goes on.
- * @nr_broken: The length of @broken.
- * @broken: First pages of huge pages that are partly dropped, and to be freed.
+ * @broken: Changes only under the mmap lock.
  */
 struct drop_state {
 	unsigned long cursor;
-	unsigned int nr_broken;
-	unsigned long broken[MAX_BROKEN];
+	struct broken_pages broken;
 };
 
 /**

@@ -4,6 +4,7 @@
 #include "kmod/heap/events.h"
 #include "kmod/reclaim/drop.h"
 #include "kmod/reclaim/huge_copy.h"
+#include "kmod/reclaim/proof.h"
 #include "kmod/reclaim/rmap.h"
 #include "kmod/reclaim/zap.h"
 
@@ -14,44 +15,37 @@
 #define STEP_PAGES	(8 * HUGE_PAGES)
 #define MAX_STEP_PAGES	(64 * STEP_PAGES)
 
-static enum zap_result zap_run(struct heap *heap, u64 run, bool protect)
+static bool zap_run(struct heap *heap, u64 run, struct broken_pages *broken)
 	__must_hold(&heap->lock)
 {
-	enum zap_result result;
+	bool done;
 
 	heap_begin_drop(heap);
-	result = zap_range(heap->mm, run_start(run), run_limit(run), protect);
-	if (result == ZAP_REFUSED)
+	done = zap_range(heap->mm, run_start(run), run_limit(run), broken);
+	if (!done)
 		WRITE_ONCE(heap->obstacle, zap_obstacle(heap->mm, run_start(run),
 							run_limit(run)));
 	heap_end_drop(heap);
-	return result;
+	return done;
 }
 
-/* Drops and puts back a run that has been evicted. */
-static void drop_run(struct donor *donor, u64 run)
+/* Drops and puts back a run that has been evicted. False if it was refused. */
+static bool drop_run(struct donor *donor, u64 run)
 {
 	unsigned long first = kspan_run_first(run), end = kspan_run_end(run);
-	struct drop_state *drop = &donor->drop;
 	struct heap *heap = &donor->heap;
 	struct page_heap *pages = &heap->pages;
-	enum zap_result result;
 
-	result = zap_run(heap, run, drop->nr_broken < MAX_BROKEN);
-	if (result == ZAP_BROKE_HUGE)
-		drop->broken[drop->nr_broken++] =
-			round_down(first, HUGE_PAGES);
-
-	if (result != ZAP_REFUSED) {
+	if (zap_run(heap, run, can_copy_huge ? &donor->drop.broken : NULL)) {
 		page_cache_put(&pages->cache, first, end, KSPAN_CLEAN);
 		heap_note_drop(heap, run, pages->age.cause);
-		return;
+		return true;
 	}
 	if (heap_is_aided(heap))
 		page_age_refuse(&pages->age, &pages->cache, run);
 	else
 		page_cache_put(&pages->cache, first, end, KSPAN_DIRTY);
-	event_add(EVENT_SKIPPED, pages_to_bytes(end - first));
+	return false;
 }
 
 /* A claim far beyond what is resident is mostly holes: take longer steps. */
@@ -63,14 +57,14 @@ static unsigned long step_pages(const struct heap *heap)
 	return clamp(excess * STEP_PAGES, STEP_PAGES, MAX_STEP_PAGES);
 }
 
-static void drop_next(struct donor *donor)
+/* Returns a run that was refused, or zero. */
+static u64 drop_next(struct donor *donor)
 {
 	struct page_heap *pages = &donor->heap.pages;
 	u64 run = page_age_evict(&pages->age, &pages->cache,
 				 step_pages(&donor->heap));
 
-	if (run)
-		drop_run(donor, run);
+	return run && !drop_run(donor, run) ? run : 0;
 }
 
 /* Drops part of a span whatever its age. Even a clean one may be mapped. */
@@ -81,65 +75,121 @@ static void drop_part(struct donor *donor, struct free_span *span,
 
 	if (span->state == KSPAN_CLEAN)
 		zap_run(&donor->heap, kspan_run(first, end - first, KSPAN_CLEAN),
-			false);
+			NULL);
 	else
 		drop_run(donor, page_age_evict_part(&pages->age, &pages->cache,
 						    span, first, end));
 }
 
-static bool copy_out(struct mm_struct *mm, unsigned long first,
-		     unsigned long end)
+/*
+ * Drops the first free stretch from *@start to @end, in whole pages of the CPU,
+ * and advances *@start past it. Returns where the stretch, which may be empty,
+ * began. With no memory for that it returns zero.
+ */
+static unsigned long drop_first_free(struct donor *donor, unsigned long *start,
+				     unsigned long end)
 {
-	for (unsigned long address = pages_to_bytes(first);
-	     address < pages_to_bytes(end); address += PAGE_SIZE) {
-		struct vm_area_struct *vma = vma_lookup(mm, address);
+	struct heap *heap = &donor->heap;
+	unsigned long from = end, to = end;
+	struct free_span *span;
 
-		if (!vma_is_droppable(vma) || !huge_copy_out(vma, address))
-			return false;
+	if (!heap_lock_ready(heap))
+		return 0;
+	span = page_cache_next(&heap->pages.cache, bytes_to_pages(*start));
+	if (span) {
+		from = PAGE_ALIGN(clamp(pages_to_bytes(span->first), *start, end));
+		to = min(pages_to_bytes(span->end), end);
 	}
-	return true;
+	if (from < PAGE_ALIGN_DOWN(to)) {
+		to = PAGE_ALIGN_DOWN(to);
+		drop_part(donor, span, bytes_to_pages(from), bytes_to_pages(to));
+	} else {
+		to = PAGE_ALIGN(to);
+		from = to;
+	}
+	heap_unlock(heap);
+	*start = to;
+	return from;
 }
 
 /* Frees a broken huge page: drops all its free pages, and copies the others. */
-static void vacate(struct donor *donor, unsigned long page)
+static void vacate(struct donor *donor, unsigned long start)
 {
-	unsigned long end = page + HUGE_PAGES;
-	struct heap *heap = &donor->heap;
+	unsigned long end = start + PMD_SIZE;
 
-	while (page < end && heap_lock_ready(heap)) {
-		struct free_span *span = page_cache_next(&heap->pages.cache,
-							 page);
-		unsigned long free = span ? clamp(span->first, page, end) : end;
-		unsigned long next = span ? min(span->end, end) : end;
+	while (start < end) {
+		unsigned long held = start;
+		unsigned long free = drop_first_free(donor, &start, end);
 
-		if (free < next)
-			drop_part(donor, span, free, next);
-		heap_unlock(heap);
-
-		if (!copy_out(heap->mm, page, free))
-			break;
-		page = next;
+		if (!free || !huge_copy_out(donor->heap.mm, held, free))
+			return;
 	}
-	event_add(EVENT_SPLIT, page == end);
+	event_add(EVENT_SPLIT, 1);
+}
+
+/* Returns the bytes of the range that are in droppable mappings, and dropped. */
+static unsigned long drop_around_refusals(struct donor *donor,
+					  unsigned long start, unsigned long end)
+{
+	VMA_ITERATOR(iterator, donor->heap.mm, start);
+	struct vm_area_struct *vma;
+	unsigned long dropped = 0;
+
+	for_each_vma_range(iterator, vma, end) {
+		unsigned long at = round_up(max(start, vma->vm_start),
+					    KSPAN_PAGE_SIZE);
+		unsigned long limit = round_down(min(end, vma->vm_end),
+						 KSPAN_PAGE_SIZE);
+
+		while (at < limit && vma_is_droppable(vma)) {
+			unsigned long free = drop_first_free(donor, &at, limit);
+
+			if (!free)
+				return dropped;
+			dropped += at - free;
+		}
+	}
+	return dropped;
+}
+
+/*
+ * One locked page must not keep the rest of a refused run resident. All of the
+ * run has been deducted once already, which left @due.
+ */
+static void salvage(struct donor *donor, u64 run, unsigned long due)
+{
+	unsigned long skipped = run_limit(run) - run_start(run);
+	struct heap *heap = &donor->heap;
+	struct page_age *age = &heap->pages.age;
+
+	if (heap_is_aided(heap)) {
+		skipped -= drop_around_refusals(donor, run_start(run),
+						run_limit(run));
+		heap_lock(heap);
+		page_age_condemn(age, &heap->pages.cache, due, age->cause);
+		heap_unlock(heap);
+	}
+	event_add(EVENT_SKIPPED, skipped);
 }
 
 static bool drop_step(struct donor *donor)
 {
-	struct drop_state *drop = &donor->drop;
+	struct broken_pages *broken = &donor->drop.broken;
 	struct heap *heap = &donor->heap;
-	unsigned long broken = ULONG_MAX;
+	unsigned long due;
+	u64 refused = 0;
 
 	if (!heap_lock_ready(heap))
 		return false;
-	if (drop->nr_broken)
-		broken = drop->broken[--drop->nr_broken];
-	else if (heap->pages.age.due)
-		drop_next(donor);
+	if (!broken->count && heap->pages.age.due)
+		refused = drop_next(donor);
+	due = heap->pages.age.due;
 	heap_unlock(heap);
 
-	if (broken != ULONG_MAX)
-		vacate(donor, broken);
-	heap_yield(heap);
+	if (refused)
+		salvage(donor, refused, due);
+	else if (broken->count)
+		vacate(donor, broken->addresses[--broken->count]);
 	return true;
 }
 
@@ -149,10 +199,12 @@ bool drop_due(struct donor *donor)
 	struct mm_struct *mm = donor->heap.mm;
 
 	mmap_assert_locked(mm);
-	while (drop_backlog(donor) && drop_step(donor))
+	while (drop_backlog(donor) && drop_step(donor)) {
+		heap_yield(&donor->heap);
 		if (ktime_after(ktime_get(), deadline) ||
 		    mmap_lock_is_contended(mm))
 			return drop_backlog(donor);
+	}
 	return false;
 }
 

@@ -11,7 +11,8 @@ static inline unsigned long drop_backlog(const struct donor *donor)
 	if (!heap_is_aided(&donor->heap))
 		return 0;
 	/* A hint: whoever acts on it looks again under the lock. */
-	return data_race(2 * donor->heap.pages.age.due + donor->drop.nr_broken);
+	return data_race(2 * donor->heap.pages.age.due +
+			 donor->drop.broken.count);
 }
 
 /*

@@ -4,9 +4,10 @@
 #include "kmod/compat.h"
 #include "kmod/heap/memcg_scope.h"
 #include "kmod/reclaim/huge_copy.h"
+#include "kmod/reclaim/zap.h"
 
-/* Returns it counted. 6.1 needs FOLL_FORCE where NUMA balancing has been. */
-static struct folio *huge_page_at(struct mm_struct *mm, unsigned long address)
+/* 6.1 needs FOLL_FORCE where NUMA balancing has been. */
+struct folio *huge_page_at(struct mm_struct *mm, unsigned long address)
 {
 	struct folio *folio;
 	struct page *page;
@@ -92,7 +93,7 @@ static bool make_room(struct vm_area_struct *vma, unsigned long address)
 	return folio;
 }
 
-bool huge_copy_out(struct vm_area_struct *vma, unsigned long address)
+static bool copy_page_out(struct vm_area_struct *vma, unsigned long address)
 {
 	struct folio *folio;
 	unsigned int scope;
@@ -111,5 +112,17 @@ bool huge_copy_out(struct vm_area_struct *vma, unsigned long address)
 			FAULT_FLAG_ALLOW_RETRY | FAULT_FLAG_RETRY_NOWAIT, NULL);
 	memalloc_noreclaim_restore(scope);
 	folio_put(folio);
+	return true;
+}
+
+bool huge_copy_out(struct mm_struct *mm, unsigned long start, unsigned long end)
+{
+	for (; start < end; start += PAGE_SIZE) {
+		struct vm_area_struct *vma = vma_lookup(mm, start);
+
+		if (!vma_is_droppable(vma) || !copy_page_out(vma, start))
+			return false;
+		cond_resched();
+	}
 	return true;
 }

@@ -15,7 +15,11 @@
 #include <linux/mm_types.h>
 
 /* Other architectures have other rules for changing a page table entry. */
-#if defined(CONFIG_X86) && defined(CONFIG_TRANSPARENT_HUGEPAGE)
+#if (defined(CONFIG_X86_64) || defined(CONFIG_ARM64)) && \
+	defined(CONFIG_TRANSPARENT_HUGEPAGE)
+
+/* The huge page that @address is in, however it is mapped, counted; or NULL. */
+struct folio *huge_page_at(struct mm_struct *mm, unsigned long address);
 
 /*
  * Makes the huge page at @address copy-on-write, if there is one that nobody
@@ -25,12 +29,18 @@
 struct folio *huge_protect(struct vm_area_struct *vma, unsigned long address);
 
 /*
- * Moves the page at @address out of the huge page that it is part of, if any.
- * Returns false if the owner has no room for the copy.
+ * Moves the pages of a range out of any huge page that they are part of. Returns
+ * false if the owner has no room for a copy, or a page is not ours to move.
  */
-bool huge_copy_out(struct vm_area_struct *vma, unsigned long address);
+bool huge_copy_out(struct mm_struct *mm, unsigned long start, unsigned long end);
 
 #else
+
+static inline struct folio *huge_page_at(struct mm_struct *mm,
+					 unsigned long address)
+{
+	return NULL;
+}
 
 static inline struct folio *huge_protect(struct vm_area_struct *vma,
 					 unsigned long address)
@@ -38,8 +48,8 @@ static inline struct folio *huge_protect(struct vm_area_struct *vma,
 	return NULL;
 }
 
-static inline bool huge_copy_out(struct vm_area_struct *vma,
-				 unsigned long address)
+static inline bool huge_copy_out(struct mm_struct *mm, unsigned long start,
+				 unsigned long end)
 {
 	return false;
 }

@@ -5,13 +5,14 @@
 
 #include "kmod/compat.h"
 #include "kmod/reclaim/rmap.h"
+#include "kmod/reclaim/unmap.h"
 #include "kmod/reclaim/zap.h"
 
 /* Entries looked at in one call. */
 #define MAX_WALKS 512
 
 /* An anon_vma's tree, whose own functions are not exported. */
-#define CHAIN_FIRST(chain)	((chain)->vma->vm_pgoff)
+#define CHAIN_FIRST(chain)	vma_start_anon_pgoff((chain)->vma)
 #define CHAIN_LAST(chain)	(CHAIN_FIRST(chain) + vma_pages((chain)->vma) - 1)
 
 INTERVAL_TREE_DEFINE(struct anon_vma_chain, rb, unsigned long, rb_subtree_last,
@@ -85,10 +86,10 @@ static struct anon_vma *anon_vma_of(struct folio *folio)
 {
 	unsigned long mapping = (unsigned long)READ_ONCE(folio->mapping);
 
-	if ((mapping & PAGE_MAPPING_FLAGS) != PAGE_MAPPING_ANON ||
+	if ((mapping & FOLIO_MAPPING_FLAGS) != FOLIO_MAPPING_ANON ||
 	    !folio_mapped(folio))
 		return NULL;
-	return (struct anon_vma *)(mapping - PAGE_MAPPING_ANON);
+	return (struct anon_vma *)(mapping - FOLIO_MAPPING_ANON);
 }
 
 /* The slab is SLAB_TYPESAFE_BY_RCU, so lock first and check afterwards. */
@@ -132,10 +133,10 @@ static struct vm_area_struct *find_mapper(struct anon_vma *anon_vma,
 static void zap_by_ptes(struct vm_area_struct *vma, unsigned long start,
 			unsigned long end)
 {
-	zap_vma_pages_at(vma, start, PAGE_SIZE);
+	unmap_pages(vma, start, PAGE_SIZE);
 	start += PAGE_SIZE;
 	if (start < end)
-		zap_vma_pages_at(vma, start, end - start);
+		unmap_pages(vma, start, end - start);
 }
 
 /* Deals with the VMA that maps @folio at @start. Returns how far it got. */
@@ -153,7 +154,7 @@ static unsigned long zap_mapper(struct folio *folio, struct mm_struct *mm,
 		end = pmd_addr_end(start, end);
 		zap_by_ptes(vma, start, end);
 	}
-	anon_vma_unlock_read(anon_vma);
+	up_read(&anon_vma->root->rwsem);
 	return end;
 }
 

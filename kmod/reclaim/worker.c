@@ -24,6 +24,13 @@ static void queue_round(struct donor *donor, unsigned long delay)
 		mod_delayed_work(worker_queue, &donor->worker.work, delay);
 }
 
+/* A fork that failed half way leaves a tree that must not be walked. */
+static bool mm_is_intact(struct mm_struct *mm)
+{
+	return !mm_flags_test(MMF_UNSTABLE, mm) &&
+	       !mm_flags_test(MMF_OOM_SKIP, mm);
+}
+
 /* Returns 0 when done, 1 if there is more to drop, or -EAGAIN. */
 static int drop_locked(struct donor *donor)
 {

@@ -5,6 +5,7 @@
 
 #include "kmod/compat.h"
 #include "kmod/reclaim/huge_copy.h"
+#include "kmod/reclaim/unmap.h"
 #include "kmod/reclaim/zap.h"
 
 #define UNUSUAL_FLAGS	(VM_SHARED | VM_MAYSHARE | VM_SPECIAL | VM_HUGETLB | \
@@ -43,40 +44,54 @@ unsigned long zap_obstacle(struct mm_struct *mm, unsigned long start,
 	return 0;
 }
 
-static enum zap_result zap_in_vma(struct vm_area_struct *vma,
-				  unsigned long start, unsigned long size,
-				  bool protect)
+static bool range_is_droppable(struct mm_struct *mm, unsigned long start,
+			       unsigned long end)
+{
+	while (start < end) {
+		struct vm_area_struct *vma = vma_lookup(mm, start);
+
+		if (!vma_is_droppable(vma))
+			return false;
+		start = vma->vm_end;
+	}
+	return true;
+}
+
+/* For less than all that one PMD entry maps. */
+static void zap_part(struct vm_area_struct *vma, unsigned long start,
+		     unsigned long end, struct broken_pages *broken)
 {
 	struct folio *huge = NULL;
 
-	if (protect && size < PMD_SIZE)
+	if (broken && broken->count < MAX_BROKEN)
 		huge = huge_protect(vma, start);
 
 	/* Our count keeps a write from undoing the protection meanwhile. */
-	zap_vma_pages_at(vma, start, size);
-	if (!huge)
-		return ZAP_DONE;
-	folio_put(huge);
-	return ZAP_BROKE_HUGE;
+	unmap_pages(vma, start, end - start);
+	if (huge) {
+		folio_put(huge);
+		broken->addresses[broken->count++] = start & PMD_MASK;
+	}
 }
 
-enum zap_result zap_range(struct mm_struct *mm, unsigned long start,
-			  unsigned long end, bool protect)
+bool zap_range(struct mm_struct *mm, unsigned long start, unsigned long end,
+	       struct broken_pages *broken)
 {
-	enum zap_result result = ZAP_DONE;
-	struct vm_area_struct *vma;
-	bool refused = false;
-
 	mmap_assert_locked(mm);
-	/* One locked page must not keep the rest of a long run resident. */
-	while (start < end && (vma = find_vma_intersection(mm, start, end))) {
-		refused |= start < vma->vm_start || !vma_is_droppable(vma);
-		start = max(start, vma->vm_start);
-		if (vma_is_droppable(vma))
-			result = zap_in_vma(vma, start,
-					    min(end, vma->vm_end) - start,
-					    protect);
-		start = vma->vm_end;
+	if (!range_is_droppable(mm, start, end))
+		return false;
+
+	for (unsigned long next; start < end; start = next) {
+		struct vm_area_struct *vma = vma_lookup(mm, start);
+		unsigned long limit = min(end, vma->vm_end);
+
+		next = pmd_addr_end(start, limit);
+		if (next - start < PMD_SIZE) {
+			zap_part(vma, start, next, broken);
+		} else {
+			next = limit & PMD_MASK;
+			unmap_pages(vma, start, next - start);
+		}
 	}
-	return refused || start < end ? ZAP_REFUSED : result;
+	return true;
 }

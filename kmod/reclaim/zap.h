@@ -15,17 +15,20 @@ bool vma_is_droppable(struct vm_area_struct *vma);
 unsigned long zap_obstacle(struct mm_struct *mm, unsigned long start,
 			   unsigned long end);
 
-enum zap_result {
-	ZAP_REFUSED,	/* some of the range may be as it was */
-	ZAP_DONE,	/* all of it reads as zero */
-	ZAP_BROKE_HUGE,	/* done, and the rest of a huge page awaits copying */
+/* Huge pages that are broken beyond this many are left to the kernel. */
+#define MAX_BROKEN 64
+
+/* Huge pages that are partly dropped, and whose rest awaits copying out. */
+struct broken_pages {
+	unsigned int count;
+	unsigned long addresses[MAX_BROKEN];
 };
 
 /*
- * The range is either whole huge pages or part of one. Only with @protect is a
- * huge page that it breaks made ready for copying out, and reported.
+ * Makes the range, which is whole pages of the CPU, read as zero; or refuses it
+ * all, unless all is droppable. Adds to @broken, which may be NULL.
  */
-enum zap_result zap_range(struct mm_struct *mm, unsigned long start,
-			  unsigned long end, bool protect);
+bool zap_range(struct mm_struct *mm, unsigned long start, unsigned long end,
+	       struct broken_pages *broken);
 
 #endif /* KSPAN_RECLAIM_ZAP_H */

@@ -29,6 +29,18 @@ static inline char *address_of(__u64 page)
 	return (char *)(page << KSPAN_PAGE_SHIFT);
 }
 
+/* Our page numbers, rounded to pages of the CPU, which may be larger. */
+static inline __u64 whole_cpu_pages_down(__u64 page)
+{
+	return (page * KSPAN_PAGE_SIZE & -cpu_page_size()) / KSPAN_PAGE_SIZE;
+}
+
+static inline __u64 whole_cpu_pages_up(__u64 page)
+{
+	return whole_cpu_pages_down(page + (cpu_page_size() - 1) /
+					   KSPAN_PAGE_SIZE);
+}
+
 static inline void *map_anonymous(void *at, size_t size)
 {
 	void *memory = mmap(at, size, PROT_READ | PROT_WRITE, MAP_PRIVATE |

@@ -9,10 +9,12 @@
 #include "selftests/lib/workload.h"
 #include "selftests/module/rig.h"
 
-#define HUGE_BYTES	(BLOCK * KSPAN_PAGE_SIZE)
+/* One entry of a table maps a page's worth of smaller ones. */
+#define PAGE		cpu_page_size()
+#define HUGE_BYTES	(PAGE / sizeof(uint64_t) * PAGE)
+#define HUGE_PAGES	(HUGE_BYTES / KSPAN_PAGE_SIZE)
 #define KEPT_PAGES	8UL
 #define KEPT_BYTES	(KEPT_PAGES * KSPAN_PAGE_SIZE)
-#define PAGE		(4 * KiB)
 
 /* More than a cgroup's count can be off by, and less than a huge page. */
 #define SLACK		((long)HUGE_BYTES * 3 / 4)
@@ -47,19 +49,22 @@ static long anon_charge(void)
 	       file_field(CGROUP "/memory.stat", "kernel");
 }
 
-/* Holds the whole block, as one huge page. */
+/* Holds the whole arena, as one huge page. */
 static bool collapse(void)
 {
 	CHECK(!ASK_RUNS(&client, KSPAN_TAKE, .first = client.base,
-			.pages = BLOCK));
+			.pages = HUGE_PAGES));
 	return !madvise(huge, HUGE_BYTES, MADV_COLLAPSE);
 }
 
 static void start_with_huge_page(void)
 {
 	client_open(&client, BY_IOCTL);
-	client_add_arena(&client);
-	huge = address_of(client.base);
+	huge = map_anonymous(NULL, 2 * HUGE_BYTES);
+	huge += -(uintptr_t)huge % HUGE_BYTES;
+	client.base = (uintptr_t)huge / KSPAN_PAGE_SIZE;
+	*huge = 'h';
+	CHECK(!ASK(&client, KSPAN_ADD, KSPAN_F_HELD, client.base, HUGE_PAGES));
 	CHECK(EVENTUALLY(20, collapse()));
 	memset(huge, 'h', HUGE_BYTES);
 }
@@ -67,7 +72,7 @@ static void start_with_huge_page(void)
 static void put_all_but(__u64 pages)
 {
 	CHECK(!PUT(&client,
-		   run_at(&client, pages, BLOCK - pages, KSPAN_DIRTY)));
+		   run_at(&client, pages, HUGE_PAGES - pages, KSPAN_DIRTY)));
 }
 
 static void drop_the_rest(void)
@@ -127,9 +132,26 @@ TEST_F(huge, is_freed_where_a_part_was_called_clean)
 	ASSERT_EQ(0, PUT(&client,
 			 run_at(&client, KEPT_PAGES, 100, KSPAN_CLEAN),
 			 run_at(&client, KEPT_PAGES + 100,
-				BLOCK - KEPT_PAGES - 100, KSPAN_DIRTY)));
+				HUGE_PAGES - KEPT_PAGES - 100, KSPAN_DIRTY)));
 	trim_self();
 	expect_to_be_freed(before);
+}
+
+/* With large pages, these share theirs with pages that are held. */
+TEST_F(huge, is_freed_around_odd_pages)
+{
+	long before = anon_charge();
+
+	ASSERT_EQ(0, PUT(&client, run_at(&client, 1, 1, KSPAN_DIRTY),
+			 run_at(&client, 3, 2, KSPAN_CLEAN),
+			 run_at(&client, 7, HUGE_PAGES - 8, KSPAN_DIRTY)));
+	trim_self();
+	EXPECT_TRUE(EVENTUALLY(10, anon_charge() < before - SLACK));
+	EXPECT_TRUE(run_holds(run_at(&client, 0, 1, KSPAN_DIRTY), 'h'));
+	EXPECT_TRUE(run_holds(run_at(&client, 2, 1, KSPAN_DIRTY), 'h'));
+	EXPECT_TRUE(run_holds(run_at(&client, 5, 2, KSPAN_DIRTY), 'h'));
+	EXPECT_TRUE(run_holds(run_at(&client, HUGE_PAGES - 1, 1, KSPAN_DIRTY),
+			      'h'));
 }
 
 TEST_F(huge, is_freed_after_a_child_has_gone)
@@ -158,7 +180,7 @@ TEST_F(huge, is_freed_in_a_full_cgroup)
 {
 	char *more = map_anonymous(NULL, 512 * KiB);
 
-	put_all_but(BLOCK * 3 / 4);
+	put_all_but(HUGE_PAGES * 3 / 4);
 	cgroup_create(file_number(CGROUP "/memory.current") + 256 * KiB);
 	trim_self();
 	touch_pages(more, 512 * KiB, 'm');
@@ -175,7 +197,7 @@ TEST_F(huge, is_freed_unthrottled_above_memory_high)
 
 	ASSERT_TRUE(move_to("/sys/fs/cgroup", getpid()));
 	owner = SPAWN_STOPPED(cgroup_enter(), start_with_huge_page(),
-			      put_all_but(BLOCK * 3 / 4));
+			      put_all_but(HUGE_PAGES * 3 / 4));
 	ASSERT_TRUE(write_file(CGROUP "/memory.high", "1M"));
 	set_parameter("age_ms", "10");
 	set_parameter("reclaim", "Y");

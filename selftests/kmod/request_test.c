@@ -124,23 +124,52 @@ TEST_F(heap, a_release_leaves_the_pages_to_keep)
 	EXPECT_EQ(2 * BLOCK, client->reply.dirty);
 }
 
+/* Where the CPU's pages are larger than ours, one that is partly held stays. */
 TEST_F(heap, a_drop_zeroes_free_pages_and_no_others)
 {
-	ASSERT_EQ(0, PUT(client, RUN(5, 2 * BLOCK, DIRTY)));
-	EXPECT_EQ(module_zaps() ? 2 * BLOCK * KSPAN_PAGE_SIZE : 0, trim_self());
+	const __u64 first = 5, end = first + 2 * BLOCK;
+	const __u64 from = whole_cpu_pages_up(first);
+	const __u64 pages = whole_cpu_pages_down(end) - from;
+
+	ASSERT_EQ(0, PUT(client, RUN(first, end - first, DIRTY)));
+	EXPECT_EQ(module_zaps() ? pages * KSPAN_PAGE_SIZE : 0, trim_self());
+	ASSERT_EQ(0, ASK_RUNS(client, KSPAN_TAKE, 0, client->base + from, pages));
+	EXPECT_TRUE(HANDED_OUT(module_zaps() ? RUN(from, pages, CLEAN) :
+					       RUN(from, pages, DIRTY)));
+	EXPECT_TRUE(run_holds(client->runs[0], module_zaps() ? 0 : 'h'));
+	EXPECT_TRUE(run_holds(RUN(0, from, DIRTY), 'h'));
+	EXPECT_TRUE(run_holds(RUN(from + pages, BLOCK, DIRTY), 'h'));
+}
+
+TEST_F(heap, only_the_locked_part_of_a_run_stays_dirty)
+{
+	const __u64 locked = 16, rest = 2 * BLOCK - locked;
+	long skipped = module_stat("skipped");
+
+	if (!module_zaps())
+		SKIP(return, "the module cannot drop pages");
+	ASSERT_EQ(0, mlock(address_of(client->base + 2 * BLOCK),
+			   locked * KSPAN_PAGE_SIZE));
+	ASSERT_EQ(0, PUT(client, RUN(0, ARENA_PAGES, DIRTY)));
+	EXPECT_EQ((ARENA_PAGES - locked) * KSPAN_PAGE_SIZE, trim_self());
+	EXPECT_EQ(locked * KSPAN_PAGE_SIZE, module_stat("skipped") - skipped);
+
 	ASSERT_EQ(0,
 		  ASK_RUNS(client, KSPAN_TAKE, 0, client->base, ARENA_PAGES));
-	EXPECT_TRUE(HANDED_OUT(module_zaps() ? RUN(5, 2 * BLOCK, CLEAN) :
-					       RUN(5, 2 * BLOCK, DIRTY)));
-	EXPECT_TRUE(run_holds(client->runs[0], module_zaps() ? 0 : 'h'));
-	EXPECT_TRUE(run_holds(RUN(0, 5, DIRTY), 'h'));
-	EXPECT_TRUE(run_holds(RUN(5 + 2 * BLOCK, BLOCK, DIRTY), 'h'));
+	ASSERT_TRUE(HANDED_OUT(RUN(0, 2 * BLOCK, CLEAN),
+			       RUN(2 * BLOCK, locked, DIRTY),
+			       RUN(2 * BLOCK + locked, rest, CLEAN)));
+	EXPECT_TRUE(run_holds(client->runs[0], 0));
+	EXPECT_TRUE(run_holds(client->runs[1], 'h'));
+	EXPECT_TRUE(run_holds(client->runs[2], 0));
 }
 
 TEST_F(heap, the_longest_run_fits_at_either_end)
 {
 	const __u64 pages = KSPAN_RUN_MAX_PAGES;
 
+	/* With 48-bit addresses, it lies in the way. */
+	ASSERT_EQ(0, ASK(client, KSPAN_REMOVE, 0, client->base, ARENA_PAGES));
 	for (int end = 0; end < 2; end++) {
 		__u64 first = end * (KSPAN_PAGE_LIMIT - pages);
 

@@ -28,6 +28,9 @@ static const struct field fields[] = {
 	{ "path", TEXT, KEY, 1, "file of the shared heap" },
 	{ "member", NUMBER, KEY, 2, "number of the member in its shared heap" },
 	{ "drop_method", TEXT, DETAIL, 0, "how idle pages are taken back" },
+	{ "drop_call", TEXT, DETAIL, 0, "the function that does it" },
+	{ "drop_reason", TEXT, DETAIL, 0, "why it is done that way" },
+	{ "huge_copy", TEXT, DETAIL, 0, "proved, if huge pages are freed in part" },
 	{ "processes", NUMBER, GAUGE, 1, "processes with a heap" },
 	{ "watched", NUMBER, GAUGE, 0, "heaps that reclaim is watching" },
 
