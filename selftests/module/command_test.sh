@@ -159,6 +159,45 @@ unloads_as_doctor_says()
 	insmod "$KSPAN_MODULE"
 }
 
+# doctor_says PATTERN [PARAMETER...]: of the module, loaded in that way.
+doctor_says()
+{
+	await 20 rmmod kspan
+	insmod "$KSPAN_MODULE" "${@:2}"
+	ends 0 "$1" kspan doctor
+}
+
+doctor_explains_how_pages_are_dropped()
+{
+	doctor_says 'not among .* trusted_kernels' trusted_kernels=none
+	doctor_says 'zap failed its proof' fail_proof=zap
+	ends 0 'note *reclaim *madvise' kspan doctor
+	doctor_says 'huge pages stay until' fail_proof=huge
+	doctor_says 'proved at load'
+}
+
+# key_is PATH LINE: for a kernel that wants signatures, and that os-release.
+key_is()
+{
+	ends 1 "mokutil --import $1\$" unshare -m sh -ec '
+		mount -t tmpfs none /etc
+		mount -t tmpfs none /var/lib
+		mount -t tmpfs none /sys/module
+		mkdir -p /sys/module/module/parameters
+		echo Y >/sys/module/module/parameters/sig_enforce
+		echo "$1" >/etc/os-release
+		kspan doctor' sh "$2"
+}
+
+doctor_names_the_key_of_dkms()
+{
+	await 20 rmmod kspan
+	trap 'insmod "$KSPAN_MODULE"' EXIT
+	key_is /var/lib/dkms/mok.pub ID=debian
+	key_is /var/lib/shim-signed/mok/MOK.der ID=ubuntu
+	key_is /var/lib/shim-signed/mok/MOK.der 'ID_LIKE="ubuntu debian"'
+}
+
 echo 0 >$reclaim
 hoard "$odd_name" 8 0 $'/odd\nheap'
 odd=$!
@@ -182,4 +221,6 @@ rm -f /dev/shm/odd?heap
 chmod 666 /dev/kspan
 echo 1 >$reclaim
 check "rmmod under ld.so.preload" unloads_as_doctor_says
+check "doctor on dropping" doctor_explains_how_pages_are_dropped
+check "doctor on Secure Boot" doctor_names_the_key_of_dkms
 finish

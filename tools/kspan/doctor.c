@@ -12,6 +12,7 @@
 
 #include "command.h"
 #include "libshim/base/parse.h"
+#include "table.h"
 #include "text.h"
 #include "uapi/kspan_uapi.h"
 
@@ -19,6 +20,8 @@
 #define RECLAIM		"/sys/module/kspan/parameters/reclaim"
 #define SECURE_BOOT	"/sys/firmware/efi/efivars/" \
 			"SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
+#define DKMS_KEY	"/var/lib/dkms/mok.pub"
+#define UBUNTU_KEY	"/var/lib/shim-signed/mok/MOK.der"
 #define PRELOAD_LIST	"/etc/ld.so.preload"
 
 #define MOST_LISTED	10
@@ -68,6 +71,25 @@ static bool signatures_required(void)
 	       *head_of("/sys/module/module/parameters/sig_enforce") == 'Y';
 }
 
+static bool like_ubuntu(void)
+{
+	char *release = read_file("/etc/os-release"), *rest = release, *line;
+	bool found = false;
+
+	while (!found && (line = strsep(&rest, "\n")))
+		found = !strncmp(line, "ID", 2) && strstr(line, "ubuntu");
+	free(release);
+	return found;
+}
+
+/* DKMS goes by the distribution, and makes the key at its first build. */
+static const char *signing_key(void)
+{
+	if (like_ubuntu() || (exists(UBUNTU_KEY) && !exists(DKMS_KEY)))
+		return UBUNTU_KEY;
+	return DKMS_KEY;
+}
+
 static void check_library(void)
 {
 	char *directory = library_directory();
@@ -111,7 +133,7 @@ static void advise_loading(void)
 	if (signatures_required()) {
 		advise("Secure Boot or sig_enforce demands a signed module.");
 		advise("Enrol the key of DKMS, then reboot and confirm:");
-		advise("mokutil --import /var/lib/dkms/mok.pub");
+		advise("mokutil --import %s", signing_key());
 	}
 }
 
@@ -156,17 +178,67 @@ static bool check_device(struct kspan_request *query)
 	return false;
 }
 
+/* What the words of drop_reason and huge_copy mean, and what can be done. */
+static const struct explanation {
+	const char *word;
+	const char *lines[3];
+} drop_reasons[] = {
+	{ "zap_exported", { "It uses this kernel's zap export, proved at load." } },
+	{ "zap_not_exported", {
+		"It was built without a distribution's zap export, so it",
+		"uses unmap_mapping_pages(), proved at load." } },
+	{ "untrusted_kernel", {
+		"This kernel is not among the module's trusted_kernels.",
+		"Upgrade kspan, or see man 4 kspan to take the risk." } },
+	{ "no_scratch", {
+		"The module had no memory to try its own way on. Load it",
+		"again, from a process whose memory is not locked." } },
+	{ "zap_failed", { "The module's zap failed its proof. Please report it." } },
+	{ "rmap_failed", { "Dropping under pressure failed its proof. Please report it." } },
+	{ NULL }
+}, huge_reasons[] = {
+	{ "no_scratch", {
+		"The module got no huge page to try that on. If huge pages",
+		"have been switched on since, load it again." } },
+	{ "failed", { "Copying one failed its proof. Please report it." } },
+	{ NULL }
+};
+
+static void explain(const struct explanation *known, const char *word)
+{
+	while (known->word && strcmp(known->word, word))
+		known++;
+	for (const char *const *line = known->lines; *line; line++)
+		advise("%s", *line);
+}
+
+static void check_dropping(const struct kspan_request *reply)
+{
+	struct table stats;
+	const char *huge;
+
+	table_read(&stats, MACHINE);
+	huge = table_get(&stats, 0, "huge_copy").text;
+	if (reply->traits & KSPAN_TRAIT_ZAP)
+		good("reclaim", "zap: the module takes pages even from sleepers");
+	else
+		note("reclaim", "madvise: each process drops its own pages");
+	explain(drop_reasons, table_get(&stats, 0, "drop_reason").text);
+
+	if (reply->traits & KSPAN_TRAIT_ZAP && *huge && strcmp(huge, "proved")) {
+		note("reclaim", "partly used huge pages stay until memory is short");
+		explain(huge_reasons, huge);
+	}
+	table_free(&stats);
+}
+
 static void check_reclaim(const struct kspan_request *reply)
 {
 	if (*head_of(RECLAIM) == 'N') {
 		problem("reclaim", "switched off");
 		advise("As root: echo 1 >" RECLAIM);
-	} else if (reply->traits & KSPAN_TRAIT_ZAP) {
-		good("reclaim", "zap: the module takes pages even from sleepers");
 	} else {
-		note("reclaim", "madvise: each process drops its own pages");
-		advise("One that sleeps gives pages up only under pressure.");
-		advise("Debian's kernels export what the module needs for more.");
+		check_dropping(reply);
 	}
 }
 
