@@ -1,7 +1,10 @@
 # SPDX-License-Identifier: MIT
 
+include libshim/libc/which.mk
+
 LIBSHIM_SONAME	:= libshim.so.1
-LIBSHIM_SOURCES	:= $(wildcard libshim/*/*.c kmod/pagecache/*.c)
+LIBSHIM_SOURCES	:= $(wildcard libshim/*/*.c libshim/libc/$(LIBC)/*.c \
+			      kmod/pagecache/*.c)
 LIBSHIM_OBJECTS	:= $(LIBSHIM_SOURCES:%.c=$(BUILD)/obj/%.o)
 OBJCOPY		?= $(shell $(CC) -print-prog-name=objcopy)
 
@@ -21,17 +24,24 @@ LIBSHIM_LDFLAGS	:= -shared -Wl,-soname,$(LIBSHIM_SONAME) \
 
 lib: $(BUILD)/lib/libshim.so $(BUILD)/lib/libshim.a ## Build libshim
 
-$(LIBSHIM_OBJECTS): $(BUILD)/obj/%.o: %.c libshim/libshim.mk
+include libshim/libc/$(LIBC)/libc.mk
+
+# What was built for another C library is out of date.
+$(BUILD)/obj/for-$(LIBC):
+	@mkdir -p $(@D)
+	@rm -f $(@D)/for-*
+	@touch $@
+
+$(LIBSHIM_OBJECTS): $(BUILD)/obj/%.o: %.c libshim/libshim.mk \
+		libshim/libc/$(LIBC)/libc.mk $(BUILD)/obj/for-$(LIBC)
 	@mkdir -p $(@D)
 	$(CC) $(LIBSHIM_CFLAGS) $(CPPFLAGS) $(CFLAGS) -c -o $@ $< \
 		-MMD -MP -MT '$$(BUILD)/obj/$*.o'
 
-# These calls must be tail calls, whatever the flags.
-$(BUILD)/obj/libshim/api/dlopen.o: override CFLAGS += -O2 -foptimize-sibling-calls
-
 $(BUILD)/lib/$(LIBSHIM_SONAME): $(LIBSHIM_OBJECTS) libshim/libshim.map
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LIBSHIM_LDFLAGS) $(LDFLAGS) -o $@ $(LIBSHIM_OBJECTS)
+	$(CC) $(CFLAGS) $(LIBSHIM_LDFLAGS) $(LDFLAGS) -o $@ $(LIBSHIM_OBJECTS) \
+		$(LIBSHIM_LDLIBS)
 
 $(BUILD)/lib/libshim.so: $(BUILD)/lib/$(LIBSHIM_SONAME)
 	ln -sf $(<F) $@
@@ -40,7 +50,7 @@ $(BUILD)/lib/libshim.so: $(BUILD)/lib/$(LIBSHIM_SONAME)
 # names cannot clash with its own.
 $(BUILD)/lib/libshim.a: $(filter-out %/atfork.o %/new.o,$(LIBSHIM_OBJECTS))
 	@mkdir -p $(@D)
-	$(CC) -r -nostdlib -o $(BUILD)/obj/libshim.o $^
+	$(CC) -r -nostdlib -o $(BUILD)/obj/libshim.o $^ $(LIBSHIM_LDLIBS)
 	$(OBJCOPY) --localize-hidden $(BUILD)/obj/libshim.o
 	rm -f $@
 	$(AR) rcs $@ $(BUILD)/obj/libshim.o

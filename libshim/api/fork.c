@@ -8,6 +8,7 @@
 #include "libshim/api/background.h"
 #include "libshim/api/fork.h"
 #include "libshim/backend/backend.h"
+#include "libshim/base/libc.h"
 #include "libshim/base/meta.h"
 #include "libshim/base/pagemap.h"
 #include "libshim/check/check.h"
@@ -20,14 +21,6 @@
 #include "libshim/pool/pool.h"
 #include "libshim/profile/table.h"
 #include "libshim/shared/heap.h"
-
-/*
- * fork() takes stdio's list lock after our handler. Its holder may be waiting
- * for a stream whose holder is in malloc, so that lock has to come first.
- */
-void _IO_list_lock(void);
-void _IO_list_unlock(void);
-void _IO_list_resetlock(void);
 
 static unsigned int locked_shards;
 
@@ -54,7 +47,8 @@ static void before_fork(void)
 	if (__libc_single_threaded)
 		return;
 
-	_IO_list_lock();
+	trace_each_lock(lock_acquire);
+	libc_lock_streams();
 	shared_list_each_lock(lock_acquire);
 	pool_list_each_lock(lock_acquire);
 	threads_each_lock(lock_acquire);
@@ -70,6 +64,7 @@ static void open_all_locks(void)
 	threads_each_lock(lock_open);
 	pool_list_each_lock(lock_open);
 	shared_list_each_lock(lock_open);
+	trace_each_lock(lock_open);
 }
 
 static void in_parent(void)
@@ -77,7 +72,7 @@ static void in_parent(void)
 	if (!holds_all_locks)
 		return;
 	open_all_locks();
-	_IO_list_unlock();
+	libc_unlock_streams();
 }
 
 static void in_child(void)
@@ -86,7 +81,7 @@ static void in_child(void)
 		return;
 	threads_forget_others();
 	open_all_locks();
-	_IO_list_resetlock();
+	libc_unlock_streams_in_child();
 	background_start();
 }
 

@@ -7,6 +7,7 @@
 
 #include "libshim/api/background.h"
 #include "libshim/api/fork.h"
+#include "libshim/base/libc.h"
 #include "libshim/base/os.h"
 #include "libshim/base/settings.h"
 #include "libshim/heap/heap.h"
@@ -37,6 +38,7 @@ static void print_summary(void)
 /* Attaches now, before the program can chroot or install a filter. */
 static __attribute__((constructor(101))) void at_start(void)
 {
+	libc_prepare();
 	heap_init();
 	fork_register();
 	profile_at_start();

@@ -6,9 +6,8 @@
 #ifndef LIBSHIM_BASE_LOCK_H
 #define LIBSHIM_BASE_LOCK_H
 
-#include <sys/single_threaded.h>
-
 #include "kmod/pagecache/env.h"
+#include "libshim/base/libc.h"
 
 enum lock_state { LOCK_FREE, LOCK_HELD, LOCK_AWAITED };
 

@@ -22,7 +22,10 @@
 /* For big, mostly untouched arrays: the small variables then share a page. */
 #define __sparse	__attribute__((__section__(".bss.sparse")))
 
-/* glibc's headers learn of this one after 2.36. */
+/* musl's headers have neither; glibc's learn of the second after 2.36. */
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
 #ifndef MADV_COLLAPSE
 #define MADV_COLLAPSE	25
 #endif

@@ -48,3 +48,8 @@ void report_fatal(const char *fmt, ...)
 	va_end(args);
 	abort();
 }
+
+void report_not_in_heap(const void *block)
+{
+	report_fatal("invalid free of %p, which is not in the heap", block);
+}

@@ -11,5 +11,6 @@ __printf(2, 3) void print_line(int fd, const char *fmt, ...);
 /* One line on standard error, after "kspan: ". */
 __printf(1, 2) __cold void report(const char *fmt, ...);
 __printf(1, 2) __cold _Noreturn void report_fatal(const char *fmt, ...);
+__cold _Noreturn void report_not_in_heap(const void *block);
 
 #endif /* LIBSHIM_BASE_REPORT_H */

@@ -12,7 +12,6 @@
 #include "libshim/base/settings.h"
 #include "libshim/check/check.h"
 #include "libshim/check/guard.h"
-#include "libshim/heap/foreign.h"
 #include "libshim/heap/heap.h"
 
 #define FIRST_TABLE_BITS 10
@@ -229,7 +228,7 @@ static size_t foreign_size(void *address)
 	lock_acquire(&lock);
 	quarantined = *link_to(address);
 	lock_release(&lock);
-	return quarantined ? 0 : glibc_block_size(address);
+	return quarantined ? 0 : foreign_block_size(address);
 }
 
 static void put_in_quarantine(void *address)

@@ -35,7 +35,4 @@ void check_for_each(struct check_owner *owner, void (*visit)(void *block));
 
 void check_each_lock(lock_visitor *visit);
 
-/* The usable size of a block that glibc has handed out, or 0. Never faults. */
-size_t glibc_block_size(const void *address);
-
 #endif /* LIBSHIM_CHECK_H */

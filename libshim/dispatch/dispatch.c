@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include <kspan.h>
 
+#include "libshim/base/libc.h"
 #include "libshim/base/settings.h"
 #include "libshim/check/check.h"
 #include "libshim/dispatch/dispatch.h"
-#include "libshim/heap/foreign.h"
 #include "libshim/heap/heap.h"
 #include "libshim/profile/profile.h"
 

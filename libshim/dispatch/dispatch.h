@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The slow paths of malloc and its relatives. Each passes its call on to the
- * checks, the profiler, glibc or the heap.
+ * checks, the profiler, the C library or the heap.
  */
 #ifndef LIBSHIM_DISPATCH_H
 #define LIBSHIM_DISPATCH_H

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "libshim/base/libc.h"
 #include "libshim/base/meta.h"
 #include "libshim/base/os.h"
 #include "libshim/base/parse.h"
@@ -35,7 +36,7 @@ static void write_profile(unsigned int snapshot)
 		snprintf(end, 16, "-%u", snapshot);
 	if (kspan_profile_write(name))
 		report("cannot write the profile (%s): %s",
-		       strerrordesc_np(errno), name);
+		       libc_error_text(errno), name);
 	errno = saved;
 }
 
@@ -62,12 +63,22 @@ static char *absolute(const char *name)
 	return full;
 }
 
+/* Without strtol(), which brings in a symbol version from glibc 2.38 on. */
+static long claimant(const char *claim)
+{
+	long pid = 0;
+
+	for (; *claim >= '0' && *claim <= '9' && pid < INT_MAX; claim++)
+		pid = pid * 10 + *claim - '0';
+	return *claim == ':' && !strcmp(claim + 1, path) ? pid : 0;
+}
+
 static long find_owner(void)
 {
-	char claim[PATH_MAX + 16], *rest = secure_getenv(OWNER);
-	long pid = rest ? strtol(rest, &rest, 10) : 0;
+	long pid = claimant(secure_getenv(OWNER) ?: "");
+	char claim[PATH_MAX + 16];
 
-	if (pid && *rest == ':' && !strcmp(rest + 1, path))
+	if (pid)
 		return pid;
 
 	pid = os_call(SYS_getpid, 0);

@@ -19,6 +19,9 @@ void trace_prepare(void);
 /* Leaves out libshim's frames. Gives at least one: @caller, if no better. */
 void trace_take(struct trace *trace, void *caller);
 
+/* Their holders may allocate, so these come before all other locks. */
+void trace_each_lock(lock_visitor *visit);
+
 struct estimate {
 	unsigned long blocks;
 	unsigned long bytes;

@@ -1,9 +1,18 @@
 // SPDX-License-Identifier: MIT
-#include <dlfcn.h>
-#include <execinfo.h>
-#include <link.h>
-
+#include "libshim/base/extent.h"
+#include "libshim/base/libc.h"
 #include "libshim/profile/table.h"
+
+/*
+ * An unwinder may hold a lock that fork() would copy: before glibc 2.35, the
+ * loader's. So a thread unwinds only while it holds one of these, and fork()
+ * takes them all. A sample never waits for one: its thread may hold that lock.
+ */
+#define NR_PERMITS 64
+static struct lock permits[NR_PERMITS];
+
+/* Found once, to spare each sample the loader's lock. Either may be empty. */
+static struct extent libshim, unwinder;
 
 /*
  * A static program registers its unwind tables in its first plain constructor
@@ -11,22 +20,40 @@
  */
 static bool registered, wanted, ready;
 
-/* The file that holds the code at @address; "" for the program itself. */
-static const char *module_of(void *address)
+static void set_extent(struct extent *extent, struct extent value)
 {
-	struct dl_find_object found;
+	WRITE_ONCE(extent->start, value.start);
+	WRITE_ONCE(extent->end, value.end);
+}
 
-	return _dl_find_object(address, &found) ? "" :
-						  found.dlfo_link_map->l_name;
+static bool lies_in(const void *address, const struct extent *extent)
+{
+	return extent_holds((struct extent){ READ_ONCE(extent->start),
+					     READ_ONCE(extent->end) }, address);
+}
+
+/* The program comes first. If libshim is part of it, its frames stay. */
+static int note_object(struct dl_phdr_info *object, size_t size, void *seen)
+{
+	struct extent extent = extent_of(object);
+
+	if ((*(int *)seen)++ && extent_holds(extent, trace_take))
+		set_extent(&libshim, extent);
+	if (strstr(object->dlpi_name, "libgcc_s.so"))
+		set_extent(&unwinder, extent);
+	return 0;
 }
 
 void trace_prepare(void)
 {
 	void *frame;
+	int seen = 0;
 
 	WRITE_ONCE(wanted, true);
-	if (READ_ONCE(registered))
-		WRITE_ONCE(ready, backtrace(&frame, 1));
+	if (!READ_ONCE(registered) || !libc_backtrace(&frame, 1))
+		return;
+	dl_iterate_phdr(note_object, &seen);
+	__atomic_store_n(&ready, true, __ATOMIC_RELEASE);
 }
 
 static __attribute__((constructor)) void after_registration(void)
@@ -42,22 +69,41 @@ static __attribute__((destructor)) void before_withdrawal(void)
 	WRITE_ONCE(ready, false);
 }
 
+static int unwind(void **frames)
+{
+	for (size_t i = 0; i < NR_PERMITS; i++) {
+		int depth;
+
+		if (!lock_try(&permits[i]))
+			continue;
+		depth = libc_backtrace(frames, TRACE_MAX_FRAMES);
+		lock_open(&permits[i]);
+		return depth;
+	}
+	return 0;
+}
+
 void trace_take(struct trace *trace, void *caller)
 {
-	const char *libshim = module_of(trace_take);
 	int depth = 0, first = 0;
 
 	/* The unwinder allocates under its own lock, for a JIT's tables. */
-	if (READ_ONCE(ready) && !strstr(module_of(caller), "libgcc_s"))
-		depth = backtrace(trace->frames, TRACE_MAX_FRAMES);
+	if (__atomic_load_n(&ready, __ATOMIC_ACQUIRE) &&
+	    !lies_in(caller, &unwinder))
+		depth = unwind(trace->frames);
 	while (first < depth && trace->frames[first] != caller)
 		first++;
-	while (first < depth && *libshim &&
-	       module_of(trace->frames[first]) == libshim)
+	while (first < depth && lies_in(trace->frames[first], &libshim))
 		first++;
 
 	trace->depth = max(depth - first, 1);
 	trace->frames[0] = caller;
 	memmove(trace->frames, trace->frames + first,
 		(depth - first) * sizeof(*trace->frames));
+}
+
+void trace_each_lock(lock_visitor *visit)
+{
+	for (size_t i = 0; i < NR_PERMITS; i++)
+		visit(&permits[i]);
 }

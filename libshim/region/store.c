@@ -4,10 +4,10 @@
  * only while all the rest is on the disk: opening writes its mark out before
  * anything changes, and closing writes its own after everything else.
  */
-#include <linux/futex.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "libshim/base/libc.h"
 #include "libshim/base/settings.h"
 #include "libshim/region/audit.h"
 #include "libshim/region/check.h"
@@ -119,18 +119,12 @@ struct kspan_region *kspan_region_open(void *memory, size_t size)
 	return region;
 }
 
-/* glibc chooses its protocol by the stored kind, and aborts on some. */
 static bool is_our_kind(const pthread_mutex_t *lock)
 {
 	pthread_mutex_t model;
 
 	region_lock_init(&model);
-	return lock->__data.__kind == model.__data.__kind;
-}
-
-static int holder_of(const pthread_mutex_t *lock)
-{
-	return READ_ONCE(lock->__data.__lock) & FUTEX_TID_MASK;
+	return libc_mutexes_alike(lock, &model);
 }
 
 /*
@@ -140,15 +134,12 @@ static int holder_of(const pthread_mutex_t *lock)
  */
 static int lock_unless_stuck(pthread_mutex_t *lock)
 {
-	struct timespec deadline;
 	int holder, err;
 
 	do {
-		holder = holder_of(lock);
-		clock_gettime(CLOCK_MONOTONIC, &deadline);
-		deadline.tv_sec += PATIENCE_SECONDS;
-		err = pthread_mutex_clocklock(lock, CLOCK_MONOTONIC, &deadline);
-	} while (err == ETIMEDOUT && holder_of(lock) != holder);
+		holder = libc_mutex_holder(lock);
+		err = libc_mutex_lock_within(lock, PATIENCE_SECONDS);
+	} while (err == ETIMEDOUT && libc_mutex_holder(lock) != holder);
 	return err;
 }
 

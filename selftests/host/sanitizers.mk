@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-only
 # A sanitizer owns malloc, so these take libshim without its standard names.
 
-PREFIXED_LIBSHIM := $(filter-out %/symbols.c %/new.c %/atfork.c \
-	%/dlopen.c, \
-	$(wildcard $(TOP)/libshim/*/*.c $(TOP)/kmod/pagecache/*.c))
+PREFIXED_LIBSHIM := $(filter-out %/symbols.c %/new.c, \
+	$(wildcard $(TOP)/libshim/*/*.c $(TOP)/kmod/pagecache/*.c)) \
+	$(addprefix $(TOP)/libshim/libc/glibc/,chunk.c foreign.c libc.c)
 SANITIZED := $(OUTPUT)/host/race_test $(OUTPUT)/host/heap_fuzzer \
 	$(OUTPUT)/host/validator_test $(OUTPUT)/host/class_lock_test
 

@@ -2,3 +2,4 @@
 $(OUTPUT)/unit/region_model_test: $(wildcard $(TOP)/libshim/region/*.c) \
 	$(addprefix $(TOP)/libshim/,check/guard.c base/os.c base/report.c \
 				     stored/class.c)
+$(OUTPUT)/unit/region_model_test: $(TOP)/libshim/libc/glibc/libc.c

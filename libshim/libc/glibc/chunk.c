@@ -10,8 +10,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "libshim/base/libc.h"
 #include "libshim/base/pagemap.h"
-#include "libshim/check/check.h"
 
 /* Flags in a chunk's size. */
 #define PREV_INUSE	1UL
@@ -125,7 +125,7 @@ static bool in_main_arena(unsigned long addr, size_t size)
 	return size;
 }
 
-size_t glibc_block_size(const void *address)
+size_t foreign_block_size(const void *address)
 {
 	unsigned long addr = (unsigned long)address - sizeof(struct chunk);
 	struct chunk chunk;

@@ -4,8 +4,8 @@
  * program, and so finds glibc's free(), while strdup() and the program give it
  * our blocks.
  */
-#ifndef LIBSHIM_API_DEEPBIND_H
-#define LIBSHIM_API_DEEPBIND_H
+#ifndef LIBSHIM_GLIBC_DEEPBIND_H
+#define LIBSHIM_GLIBC_DEEPBIND_H
 
 /*
  * From now on, whoever looks malloc or a relative up in glibc finds the one in
@@ -14,4 +14,4 @@
  */
 void deepbind_prepare(void *program);
 
-#endif /* LIBSHIM_API_DEEPBIND_H */
+#endif /* LIBSHIM_GLIBC_DEEPBIND_H */

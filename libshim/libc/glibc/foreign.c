@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
+/* A library may reach glibc's malloc as __libc_malloc, or through a handle. */
 #include <dlfcn.h>
-#include <stdbool.h>
 
+#include "libshim/base/libc.h"
 #include "libshim/base/report.h"
-#include "libshim/heap/foreign.h"
+#include "libshim/libc/glibc/foreign.h"
 
 /* Weak, so that a static program does not link glibc's malloc after all. */
 #define __weak __attribute__((__weak__))
@@ -18,8 +19,7 @@ static size_t (*glibc_usable_size)(void *block);
 static void require_glibc(const void *block)
 {
 	if (!glibc_free)
-		report_fatal("invalid free of %p, which is not in the heap",
-			     block);
+		report_not_in_heap(block);
 }
 
 void foreign_free(void *block)

@@ -7,7 +7,7 @@
 #include <dlfcn.h>
 #include <kspan.h>
 
-#include "libshim/api/deepbind.h"
+#include "libshim/libc/glibc/deepbind.h"
 
 #define __weak		__attribute__((__weak__))
 #define __if_linked	__attribute__((__weak__, __visibility__("hidden")))

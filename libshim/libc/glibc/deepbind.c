@@ -7,16 +7,16 @@
  */
 #include <dlfcn.h>
 #include <gnu/lib-names.h>
-#include <link.h>
 
-#include "libshim/api/deepbind.h"
+#include "libshim/base/extent.h"
 #include "libshim/base/os.h"
-#include "libshim/heap/foreign.h"
 #include "libshim/heap/heap.h"
+#include "libshim/libc/glibc/deepbind.h"
+#include "libshim/libc/glibc/foreign.h"
 
 #pragma weak dlsym
 
-/* Those of symbols.c. The aliases, such as __libc_free, stay glibc's. */
+/* All that we replace. The aliases, such as __libc_free, stay glibc's. */
 static const char names[][20] = {
 	"free", "free_sized", "free_aligned_sized", "malloc_usable_size",
 	"realloc", "reallocarray", "malloc", "calloc", "aligned_alloc",
@@ -37,12 +37,8 @@ struct gnu_hash {
 /* The loader has made the addresses in a dynamic section absolute. */
 static Elf64_Addr table_address(const struct dl_phdr_info *object, long tag)
 {
-	const Elf64_Dyn *entry = NULL;
+	const Elf64_Dyn *entry = segment_of(object, PT_DYNAMIC);
 
-	for (int i = 0; i < object->dlpi_phnum; i++)
-		if (object->dlpi_phdr[i].p_type == PT_DYNAMIC)
-			entry = (void *)(object->dlpi_addr +
-					 object->dlpi_phdr[i].p_vaddr);
 	for (; entry && entry->d_tag != DT_NULL; entry++)
 		if (entry->d_tag == tag)
 			return entry->d_un.d_ptr;

@@ -1,10 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * Our prepare handler must run last, as another may wait for a lock whose
- * holder is in malloc. They run in reverse, so ours must be registered first;
- * but a preloaded library's constructor runs after those of the program's
- * libraries. So step in where every pthread_atfork() ends up. A static program
- * needs none of this.
+ * Has our fork handlers registered first: api/fork.h says why. Every
+ * pthread_atfork() ends up here.
  */
 #include <dlfcn.h>
 #include <kspan.h>
