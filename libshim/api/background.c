@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "libshim/api/background.h"
+#include "libshim/base/libc.h"
 #include "libshim/base/report.h"
 #include "libshim/base/settings.h"
 #include "libshim/heap/threads.h"
@@ -60,7 +61,7 @@ void background_start(void)
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	pthread_attr_t attributes;
 	pthread_t thread;
-	sigset_t all;
+	sigset_t all, old;
 	int err;
 
 	if (!settings()->background)
@@ -72,10 +73,11 @@ void background_start(void)
 	sigfillset(&all);
 	pthread_attr_init(&attributes);
 	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+	pthread_sigmask(SIG_SETMASK, &all, &old);
 	err = pthread_setspecific(starter_key, &orphaned) ?:
-	      pthread_attr_setsigmask_np(&attributes, &all) ?:
 	      pthread_create(&thread, &attributes, keep_house, NULL);
+	pthread_sigmask(SIG_SETMASK, &old, NULL);
 	pthread_attr_destroy(&attributes);
 	if (err)
-		report("ignoring KSPAN_BACKGROUND: %s", strerrordesc_np(err));
+		report("ignoring KSPAN_BACKGROUND: %s", libc_error_text(err));
 }

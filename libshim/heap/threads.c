@@ -369,6 +369,7 @@ void threads_forget_others(void)
 	if (thread) {
 		list_add(&thread->link, &threads.list);
 		threads.in_shard[thread->cache.shard] = 1;
+		libc_mutex_drop_inherited(&thread->alive);
 		hold_alive(thread);
 	}
 }
