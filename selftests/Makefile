@@ -33,6 +33,7 @@ $(OUTPUT)/unit/%_test: CFLAGS += $(SANITIZE)
 $(OUTPUT)/unit/%_test: LOCAL_HDRS += $(INTERNAL_HDRS)
 $(addprefix $(OUTPUT)/,$(filter unit/%,$(TEST_GEN_PROGS))): $(INTERNAL_HDRS)
 
+include $(TOP)/libshim/libc/which.mk
 include $(wildcard */*.mk)
 include $(KSELFTEST)/lib.mk
 

@@ -62,7 +62,7 @@ static pthread_barrier_t start_line;
 static bool stampeding;
 
 /* Stands in for libc's. Whoever maps an arena lets all others miss meanwhile. */
-long syscall(long number, ...)
+long OWN_SYSCALL(long number, ...)
 {
 	static long (*next)(long, ...);
 	va_list list;
@@ -75,7 +75,7 @@ long syscall(long number, ...)
 
 	if (number == SYS_mmap && stampeding)
 		usleep(10000);
-	next = next ?: dlsym(RTLD_NEXT, "syscall");
+	next = next ?: NEXT_SYSCALL;
 	return next(number, args[0], args[1], args[2], args[3], args[4],
 		    args[5]);
 }

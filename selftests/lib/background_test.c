@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* KSPAN_BACKGROUND: a process that sleeps gives back, without the module. */
 #include <glob.h>
+#include <sys/prctl.h>
 
 #include "selftests/harness.h"
 #include "workload.h"
@@ -62,6 +63,14 @@ FRESH_TEST(pages_stay_until_they_are_cold, WANTED, "KSPAN_AGE=1 min")
 	CHECK_OP(resident_bytes(block, 8 * MiB), ==, 8 * MiB);
 }
 
+/* After fork(), musl before 1.2.5 forgets this; no other thread can then exit. */
+static bool exit_is_announced(void)
+{
+	int *word;
+
+	return ON_GLIBC || prctl(PR_GET_TID_ADDRESS, &word) || word;
+}
+
 /* The child is to end, with status 0, when this thread of it does. */
 static void *fork_and_return(void *unused)
 {
@@ -87,7 +96,21 @@ TEST(a_child_has_its_own_which_does_not_keep_it_alive)
 {
 	if (emulated_cpu())
 		SKIP(return, "qemu-user cannot start a thread in such a child");
+	if (IN_CHILD(_exit(!exit_is_announced())))
+		SKIP(return, "in such a child, this musl lets no thread exit");
 	EXPECT_TRUE(quiet_success(RUN_SCENARIO(burst_in_child, SETUP)));
+}
+
+SCENARIO(burst_in_plain_child)
+{
+	CHECK(!IN_CHILD(burst_and_sleep()));
+}
+
+TEST(a_child_of_the_first_thread_has_its_own)
+{
+	if (emulated_cpu())
+		SKIP(return, "qemu-user cannot start a thread in such a child");
+	EXPECT_TRUE(quiet_success(RUN_SCENARIO(burst_in_plain_child, SETUP)));
 }
 
 static bool stays_asleep(const char *status)

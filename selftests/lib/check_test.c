@@ -285,6 +285,8 @@ TEST(every_way_to_allocate_is_guarded)
 /* What a library that was opened with RTLD_DEEPBIND calls. */
 void *glibc_malloc(size_t size) __asm__("__libc_malloc");
 
+#define NO_FOREIGN_BLOCKS "musl's own malloc is out of a program's reach"
+
 static void *from_glibc(void *size)
 {
 	return strcpy(glibc_malloc((size_t)size), "kept");
@@ -305,6 +307,8 @@ TEST(a_mapped_block_is_known_in_the_layout_of_newer_glibc)
 	size_t *header = mmap(NULL, MiB, PROT_READ | PROT_WRITE,
 			      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
+	if (!ON_GLIBC)
+		SKIP(return, NO_FOREIGN_BLOCKS);
 	ASSERT_NE(MAP_FAILED, header);
 	/* glibc must know of some mapping. */
 	from_glibc((void *)(64 * MiB));
@@ -317,6 +321,8 @@ TEST(a_block_from_glibc_can_be_freed_but_only_once)
 {
 	char *blocks[3];
 
+	if (!ON_GLIBC)
+		SKIP(return, NO_FOREIGN_BLOCKS);
 	get_glibc_blocks(blocks);
 	for (size_t i = 0; i < LENGTH(blocks); i++) {
 		size_t size = malloc_usable_size(blocks[i]);
@@ -336,6 +342,8 @@ TEST(glibc_may_have_gone_on_beyond_the_break)
 {
 	char *end = sbrk(0), *blocks[64];
 
+	if (!ON_GLIBC)
+		SKIP(return, NO_FOREIGN_BLOCKS);
 	end += -(uintptr_t)end % cpu_page_size();
 	ASSERT_EQ(end, mmap(end, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS |
 			    MAP_FIXED_NOREPLACE, -1, 0));
@@ -348,6 +356,8 @@ TEST(glibc_may_have_gone_on_beyond_the_break)
 
 void free_sized(void *block, size_t size);
 void free_aligned_sized(void *block, size_t alignment, size_t size);
+
+/* The archive leaves these to the C++ library. */
 void delete(void *block) __asm__("_ZdlPv");
 void delete_sized(void *block, size_t size) __asm__("_ZdlPvm");
 
@@ -365,9 +375,9 @@ static void *pass_to(enum entry entry, void *wild)
 		free_sized(wild, 8);
 	else if (entry == FREE_ALIGNED_SIZED)
 		free_aligned_sized(wild, 8, 8);
-	else if (entry == DELETE)
+	else if (entry == DELETE && !LINKED_STATICALLY)
 		delete(wild);
-	else if (entry == DELETE_SIZED)
+	else if (entry == DELETE_SIZED && !LINKED_STATICALLY)
 		delete_sized(wild, 8);
 	else if (entry == USABLE_SIZE)
 		malloc_usable_size(wild);
@@ -398,9 +408,11 @@ TEST(any_value_is_reported_even_beside_blocks_from_glibc)
 	static size_t data[8] __attribute__((aligned(16))) = { 0, 33, [5] = 1 };
 	char *shut = mmap(NULL, MiB, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
 			  0);
-	char *blocks[3], local[32] __attribute__((aligned(16))) = "";
+	char local[32] __attribute__((aligned(16))) = "";
+	char *blocks[3] = { shut, shut, shut };
 
-	get_glibc_blocks(blocks);
+	if (ON_GLIBC)
+		get_glibc_blocks(blocks);
 
 	void *values[] = {
 		(void *)-1, (void *)-16, (void *)16, (void *)0x1230,

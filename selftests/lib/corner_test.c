@@ -12,11 +12,6 @@ static const size_t sizes[] = {
 #define for_each_size(size) \
 	for (size_t i_ = 0, size = *sizes; size; size = sizes[++i_])
 
-static size_t bytes_in_use(void)
-{
-	return mallinfo2().uordblks + mallinfo2().hblkhd;
-}
-
 TEST(every_size_is_16_byte_aligned)
 {
 	for (size_t size = 0; size < 2 * MiB; size += 1 + size / 64) {

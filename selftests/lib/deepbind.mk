@@ -5,8 +5,10 @@ DEEP_PLUGINS	:= $(addprefix lib/deep_,plugin.so hardened.so own_malloc.so)
 DEEP_HOSTS	:= $(addprefix lib/deep_,host archive_host glibc_host)
 DEEP_RUNPATH	:= -Wl,--enable-new-dtags,-rpath,'$$ORIGIN'
 
+ifeq ($(LIBC),glibc)
 TEST_GEN_FILES += $(DEEP_PLUGINS) $(DEEP_HOSTS) lib/deep_static_host \
 		  lib/deep_dependency.so lib/deep_cxx.so
+endif
 
 $(addprefix $(OUTPUT)/,$(DEEP_PLUGINS)): lib/deep_plugin.c lib/deep.h \
 					 | $(OUTPUT)/lib/deep_dependency.so

@@ -80,7 +80,8 @@ static void add_early_handlers(int argc, char **argv, char **environment)
 {
 	if (has_setting(environment, "SCENARIO=with_handlers_that_allocate"))
 		add_handlers();
-	if (has_setting(environment, "SCENARIO=with_a_handler_that_waits"))
+	if (has_setting(environment, "SCENARIO=with_a_handler_that_waits") &&
+	    !LINKED_STATICALLY)
 		pthread_atfork(lock_library, unlock_library, unlock_library);
 }
 BEFORE_CONSTRUCTORS(add_early_handlers);
@@ -108,10 +109,38 @@ FRESH_TEST(with_a_handler_that_waits)
 	bool locked = false;
 	pthread_t thread = start_thread(allocate_under_the_lock, &locked);
 
+	/* The archive's constructor comes before those of all libraries. */
+	if (LINKED_STATICALLY)
+		pthread_atfork(lock_library, unlock_library, unlock_library);
 	alarm(60);
 	CHECK(EVENTUALLY(20, __atomic_load_n(&locked, __ATOMIC_ACQUIRE)));
 	CHECK(!IN_CHILD(free(malloc(1))));
 	join_thread(thread);
+}
+
+static bool first_thread_has_exited(void)
+{
+	char text[4 * KiB];
+
+	read_file("/proc/self/status", text, sizeof(text));
+	return strstr(text, "State:\tZ");
+}
+
+/* Before 1.2.5, musl cannot join the thread that forked. */
+static void *outlive_first_thread(void *unused)
+{
+	CHECK(EVENTUALLY(20, first_thread_has_exited()));
+	churn_briefly(NULL);
+	_exit(0);
+}
+
+TEST(the_thread_that_forked_may_exit_first_in_the_child)
+{
+	if (emulated_cpu())
+		SKIP(return, "the emulator has threads of its own");
+	churn_briefly(NULL);
+	EXPECT_EQ(0, IN_CHILD(start_thread(outlive_first_thread, NULL),
+			      pthread_exit(NULL)));
 }
 
 static void check_children_see(char *block, size_t size)

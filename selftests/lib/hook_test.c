@@ -201,7 +201,7 @@ static void trim_after_freeing(size_t count)
 	join_thread(start_thread(allocate_once, NULL));
 	for (size_t i = 0; i < count; i++) {
 		free(blocks[i]);
-		mallinfo2();
+		bytes_in_use();
 	}
 	hook_action = wait_for_an_allocating_thread;
 	hooked = true;

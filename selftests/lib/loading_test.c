@@ -8,6 +8,8 @@
 #include "selftests/harness.h"
 #include "workload.h"
 
+#define NO_LOADER "a static program loads no library"
+
 static struct link *early_chain;
 
 static void allocate_early(int argc, char **argv, char **environment)
@@ -51,19 +53,39 @@ SCENARIO(beside_a_preload)
 	close(open("/dev/null", O_RDONLY));
 }
 
-TEST(another_preload_allocates_inside_open_and_mmap)
+static char *preloading(const char *library)
 {
-	char preload[PATH_MAX + 32];
+	static char setting[PATH_MAX + 32];
 
 	/* The emulator itself must not load it. */
-	snprintf(preload, sizeof(preload), "%sLD_PRELOAD=%s",
-		 emulated_cpu() ? "QEMU_SET_ENV=" : "",
-		 sibling_path("allocating_preload.so"));
+	snprintf(setting, sizeof(setting), "%sLD_PRELOAD=%s",
+		 emulated_cpu() ? "QEMU_SET_ENV=" : "", sibling_path(library));
+	return setting;
+}
+
+TEST(another_preload_allocates_inside_open_and_mmap)
+{
+	char *preload = preloading("allocating_preload.so");
+
+	if (LINKED_STATICALLY)
+		SKIP(return, NO_LOADER);
 	EXPECT_TRUE(quiet_success(RUN_SCENARIO(beside_a_preload, preload)));
+}
+
+TEST(a_program_that_is_not_linked_to_libshim_can_preload_it)
+{
+	char *preload = preloading("../../lib/libshim.so");
+
+	if (LINKED_STATICALLY)
+		SKIP(return, NO_LOADER);
+	EXPECT_TRUE(quiet_success(run_program(sibling_path("preloaded_program"),
+					      SETTINGS(preload))));
 }
 
 TEST(dlopen_and_dlclose)
 {
+	if (!ON_GLIBC)
+		SKIP(return, "musl's dlopen() refuses static TLS");
 	EXPECT_TRUE(quiet_success(run_program(sibling_path("dlopen_program"),
 					      SETTINGS())));
 }
@@ -81,31 +103,10 @@ TEST(static_tls_is_at_most_64_bytes)
 {
 	int bytes = dl_iterate_phdr(find_tls_size, NULL);
 
+	if (LINKED_STATICALLY)
+		SKIP(return, NO_LOADER);
 	EXPECT_LT(0, bytes);
 	EXPECT_GE(64, bytes);
-}
-
-TEST(blocks_from_glibcs_own_malloc_are_accepted)
-{
-	void *plugin = dlopen(sibling_path("plugin.so"),
-			      RTLD_NOW | RTLD_DEEPBIND);
-	void *(*make_block)(size_t size, int mark);
-	uint64_t live;
-
-	ASSERT_NE(NULL, plugin);
-	make_block = dlsym(plugin, "make_block");
-	live = figures().live;
-	for (size_t size = 10; size <= 10 * MiB; size *= 30) {
-		char *block = make_block(size, 'g');
-
-		ASSERT_EQ(live, figures().live);
-		EXPECT_LE(size, malloc_usable_size(block));
-		block = realloc(block, 2 * size);
-		EXPECT_TRUE(all_bytes_are(block, size, 'g'));
-		free(block);
-		free(make_block(size, 'g'));
-	}
-	exercise_heap();
 }
 
 static void *allocate_while_cancelled(void *finished)

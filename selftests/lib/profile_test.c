@@ -82,6 +82,36 @@ TEST(big_blocks_are_exact)
 	EXPECT_EQ(2, totals().blocks);
 }
 
+static __attribute__((noinline)) void descend(void **returns, int depth)
+{
+	returns[depth] = __builtin_return_address(0);
+	if (depth)
+		descend(returns, depth - 1);
+	else
+		blocks[0] = malloc(MiB);
+	/* No tail call. */
+	__asm__ volatile("");
+}
+
+TEST(a_sample_has_its_stack)
+{
+	char text[4 * KiB], expected[64], *stack;
+	void *returns[3];
+
+	ASSERT_EQ(0, kspan_profile_start(RATE));
+	descend(returns, OPAQUE(2));
+	ASSERT_EQ(MiB, totals().bytes);
+	read_file("now", text, sizeof(text));
+	snprintf(expected, sizeof(expected), " %p %p %p ", returns[0],
+		 returns[1], returns[2]);
+
+	/* First comes malloc()'s caller, and any of libshim that is linked in. */
+	stack = strstr(strchr(text, '\n'), "@ ") + 2;
+	stack = LINKED_STATICALLY ? strstr(stack, expected) : strchr(stack, ' ');
+	ASSERT_NE(NULL, stack);
+	EXPECT_EQ(0, strncmp(stack, expected, strlen(expected)));
+}
+
 TEST(sampled_blocks_are_zeroed_and_aligned)
 {
 	ASSERT_EQ(0, kspan_profile_start(RATE));

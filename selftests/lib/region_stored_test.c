@@ -6,6 +6,7 @@
 #include <sched.h>
 
 #include "libshim/region/format.h"
+#include "selftests/lib/libc.h"
 #include "selftests/samples/sample.h"
 #include "selftests/scenario.h"
 
@@ -130,7 +131,8 @@ TEST_F(sample, a_flipped_bit_harms_no_copy_of_an_open_region)
 		memcpy(self->memory, image, SIZE);
 		byte = any_metadata(region, &seed, 16);
 		/* Each of these would cost a wait; the next test has them. */
-		if ((size_t)(byte - (char *)&region->lock) < sizeof(int))
+		if ((size_t)(byte - (char *)&LOCK_WORD(region->lock)) <
+		    sizeof(int))
 			continue;
 		flip(byte, &seed);
 		if (kspan_region_attach(self->memory, SIZE)) {
@@ -161,7 +163,7 @@ static void attach_to_copy(struct kspan_region *region, pid_t holder)
 {
 	struct kspan_region *copy = memcpy(new_region(), region, SIZE);
 
-	copy->lock.__data.__lock = holder;
+	LOCK_WORD(copy->lock) = holder;
 	expect_busy(copy);
 }
 
@@ -220,7 +222,7 @@ TEST_F(sample, freeing_any_other_address_ends_in_a_report)
 		ASSERT_GT(pread(log, text, sizeof(text) - 1, 0), 0);
 		EXPECT_NE(NULL, strstr(text, "invalid free"));
 		/* The child died holding the lock. */
-		memset(&self->region->lock.__data.__lock, 0, sizeof(int));
+		LOCK_WORD(self->region->lock) = 0;
 	}
 }
 

@@ -15,7 +15,7 @@ int main(void)
 
 	CHECK(strdup("text") && valloc(1) && pvalloc(1));
 	CHECK_OP(figures().live, >, live + 2 * cpu_page_size());
-	CHECK(mallopt(M_ARENA_MAX, 1) && mallinfo2().uordblks);
+	CHECK(mallopt(M_ARENA_MAX, 1) && bytes_in_use());
 	join_thread(start_thread(exercise, NULL));
 	CHECK(!IN_CHILD(exercise_heap()));
 	CHECK(!strcmp(kspan_backend_name(), getenv("KSPAN_BACKEND")));

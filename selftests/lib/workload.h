@@ -3,9 +3,7 @@
 #ifndef SELFTESTS_WORKLOAD_H
 #define SELFTESTS_WORKLOAD_H
 
-#include <malloc.h>
-#include <pthread.h>
-
+#include "selftests/lib/libc.h"
 #include "selftests/scenario.h"
 
 /* A count of repeats, cut down under emulation: not for the tries at a race. */
@@ -161,12 +159,15 @@ static inline void *join_thread(pthread_t thread)
 	return result;
 }
 
-/* Runs @function before any constructor, the C library's included. */
-#define BEFORE_CONSTRUCTORS(function)					\
-	static void (*const early_##function)(int, char **, char **)	\
-		__attribute__((section(".preinit_array"), used)) = function
+static inline bool defined_by_libshim(const char *name)
+{
+	Dl_info info;
 
-/* For such a function, which cannot use getenv() yet. */
+	return dladdr(dlsym(RTLD_DEFAULT, name), &info) &&
+	       strstr(info.dli_fname, "libshim");
+}
+
+/* For a function BEFORE_CONSTRUCTORS(), which cannot use getenv() yet. */
 static inline bool has_setting(char **environment, const char *setting)
 {
 	while (*environment && strcmp(*environment, setting))
