@@ -170,7 +170,7 @@ TEST_F(huge, is_freed_after_the_shrinker_broke_it)
 	put_all_but(KEPT_PAGES);
 	set_parameter("reclaim", "Y");
 	while (!module_stat("released"))
-		write_file(CGROUP "/memory.reclaim", "4K");
+		write_file(CGROUP "/memory.reclaim", FORMAT("%zu", PAGE));
 	EXPECT_TRUE(EVENTUALLY(10, module_stat("huge_splits") > splits));
 	expect_to_be_freed(before);
 }
@@ -178,12 +178,12 @@ TEST_F(huge, is_freed_after_the_shrinker_broke_it)
 /* There is no room for copies, so the kernel splits it once room is needed. */
 TEST_F(huge, is_freed_in_a_full_cgroup)
 {
-	char *more = map_anonymous(NULL, 512 * KiB);
+	char *more = map_anonymous(NULL, HUGE_BYTES / 4);
 
 	put_all_but(HUGE_PAGES * 3 / 4);
-	cgroup_create(file_number(CGROUP "/memory.current") + 256 * KiB);
+	cgroup_create(file_number(CGROUP "/memory.current") + HUGE_BYTES / 8);
 	trim_self();
-	touch_pages(more, 512 * KiB, 'm');
+	touch_pages(more, HUGE_BYTES / 4, 'm');
 	EXPECT_FALSE(is_in_huge_page(huge + HUGE_BYTES * 3 / 4 - 1));
 	EXPECT_TRUE(all_bytes_are(huge, HUGE_BYTES * 3 / 4, 'h'));
 	EXPECT_EQ(0, file_field(CGROUP "/memory.events", "oom"));
