@@ -15,12 +15,13 @@
 #include <linux/shrinker.h>
 #include <linux/slab.h>
 #include <linux/swap.h>
+#include <linux/workqueue.h>
+
+#ifdef KSPAN_PROBING
 
 #if __has_include(<linux/sched/exec_state.h>)
 #include <linux/sched/exec_state.h>
 #endif
-
-#ifdef KSPAN_PROBING
 
 /*
  * Kbuild compiles this part once, and defines in probed.h the name of each
@@ -46,6 +47,7 @@ PROBE(HAVE_TRY_SHARE_PMD, folio_try_share_anon_rmap_pmd(NULL, NULL))
 /* 6.13 to 6.18 */
 PROBE(HAVE_LOCKLESS_WALKER, (list_lru_walk_cb){ (lockless_walker)NULL })
 PROBE(HAVE_SHORT_ALLOC_FOLIO, vma_alloc_folio(GFP_KERNEL, 0, vma, 0))
+PROBE(HAVE_DFL_WQ, system_dfl_wq)
 PROBE(HAVE_MM_FLAGS_TEST, mm_flags_test(MMF_UNSTABLE, mm))
 /* 7.2 and 7.3 */
 PROBE(HAVE_EXEC_STATE, current->exec_state->dumpable)
@@ -208,6 +210,10 @@ static inline struct shrinker *shrinker_start(struct shrinker *model,
 }
 #endif
 
+#ifndef HAVE_DFL_WQ
+#define system_dfl_wq system_unbound_wq
+#endif
+
 #ifndef HAVE_TASK_EUID
 #define task_euid(task) task_cred_xxx(task, euid)
 #endif
@@ -223,6 +229,8 @@ static inline bool task_is_dumpable(struct task_struct *task)
 	return get_dumpable(task->mm) == SUID_DUMP_USER;
 }
 #else
+#include <linux/sched/exec_state.h>
+
 static inline bool task_is_dumpable(struct task_struct *task)
 {
 	return READ_ONCE(rcu_dereference(task->exec_state)->dumpable) ==

@@ -179,7 +179,7 @@ static bool refile(struct entry *entry)
 
 	if (!list_empty(&entry->ties) && !mm_is_gone(entry)) {
 		list_add_tail(&entry->polled, &polled);
-		queue_delayed_work(system_unbound_wq, &reap_work, REAP_PERIOD);
+		queue_delayed_work(system_dfl_wq, &reap_work, REAP_PERIOD);
 		return false;
 	}
 	list_for_each_entry_safe(tie, next, &entry->ties, in_entry)
@@ -333,7 +333,7 @@ static void reap(struct work_struct *work)
 {
 	registry_reap();
 	if (!list_empty(&polled))
-		queue_delayed_work(system_unbound_wq, &reap_work, REAP_PERIOD);
+		queue_delayed_work(system_dfl_wq, &reap_work, REAP_PERIOD);
 }
 
 void registry_stop(void)

@@ -91,7 +91,7 @@ static void __init zap_unlocked(struct mm_struct *mm, unsigned long start,
 	struct rmap_job job = { .mm = mm, .start = start, .end = end };
 
 	INIT_WORK_ONSTACK(&job.work, run_rmap_job);
-	queue_work(system_long_wq, &job.work);
+	queue_work(system_dfl_wq, &job.work);
 	flush_work(&job.work);
 	destroy_work_on_stack(&job.work);
 }

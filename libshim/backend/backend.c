@@ -192,13 +192,13 @@ static unsigned long clean_pages(u64 run)
  */
 static unsigned long drop_in_pieces(u64 run)
 {
-	unsigned long page = kspan_run_first(run), dropped = 0;
+	unsigned long page = kspan_run_first(run), limit = kspan_run_end(run);
+	unsigned long dropped = 0;
 	unsigned int count = 0;
 	u64 pieces[RELEASE_BATCH];
 
-	while (page < kspan_run_end(run)) {
-		unsigned long end = min(round_up(page + 1, RETRY_PAGES),
-					(unsigned long)kspan_run_end(run));
+	while (page < limit) {
+		unsigned long end = min(round_up(page + 1, RETRY_PAGES), limit);
 
 		pieces[count] = drop(page, end);
 		dropped += clean_pages(pieces[count]);

@@ -141,6 +141,23 @@ TEST_F(heap, a_drop_zeroes_free_pages_and_no_others)
 	EXPECT_TRUE(run_holds(RUN(from + pages, BLOCK, DIRTY), 'h'));
 }
 
+/* Without swap, the pages stay resident. */
+TEST_F(heap, a_drop_reaches_pages_that_were_paged_out)
+{
+	bool has_swap = file_field("/proc/meminfo", "SwapTotal");
+
+	if (!module_zaps())
+		SKIP(return, "the module cannot drop pages");
+	ASSERT_EQ(0, madvise(address_of(client->base),
+			     2 * BLOCK * KSPAN_PAGE_SIZE, MADV_PAGEOUT));
+	ASSERT_EQ(has_swap, file_field("/proc/self/smaps_rollup", "Swap") > 0);
+	ASSERT_EQ(0, PUT(client, RUN(8, BLOCK, DIRTY)));
+	EXPECT_EQ(BLOCK * KSPAN_PAGE_SIZE, trim_self());
+	EXPECT_TRUE(run_holds(RUN(0, 8, DIRTY), 'h'));
+	EXPECT_TRUE(run_holds(RUN(8, BLOCK, CLEAN), 0));
+	EXPECT_TRUE(run_holds(RUN(8 + BLOCK, BLOCK, DIRTY), 'h'));
+}
+
 TEST_F(heap, only_the_locked_part_of_a_run_stays_dirty)
 {
 	const __u64 locked = 16, rest = 2 * BLOCK - locked;

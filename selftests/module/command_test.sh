@@ -179,14 +179,15 @@ doctor_explains_how_pages_are_dropped()
 # key_is PATH LINE: for a kernel that wants signatures, and that os-release.
 key_is()
 {
+	echo "$2" >release
 	ends 1 "mokutil --import $1\$" unshare -m sh -ec '
 		mount -t tmpfs none /etc
 		mount -t tmpfs none /var/lib
 		mount -t tmpfs none /sys/module
 		mkdir -p /sys/module/module/parameters
 		echo Y >/sys/module/module/parameters/sig_enforce
-		echo "$1" >/etc/os-release
-		kspan doctor' sh "$2"
+		cp release /etc/os-release
+		kspan doctor'
 }
 
 doctor_names_the_key_of_dkms()

@@ -42,7 +42,10 @@ static void pin_buffer(void)
 {
 	struct iovec buffer = { aligned_alloc(4 * KiB, 4 * KiB), 4 * KiB };
 
+	/* Newer kernels do not count the pins of a ring made with CAP_IPC_LOCK. */
+	CHECK(!seteuid(NOBODY));
 	CHECK(has_io_uring());
+	CHECK(!seteuid(0));
 	CHECK(!syscall(SYS_io_uring_register, descriptor,
 		       IORING_REGISTER_BUFFERS, &buffer, 1));
 	CHECK(pinned_kib());
