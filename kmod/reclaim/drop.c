@@ -100,7 +100,7 @@ static unsigned long drop_first_free(struct donor *donor, unsigned long *start,
 		from = PAGE_ALIGN(clamp(pages_to_bytes(span->first), *start, end));
 		to = min(pages_to_bytes(span->end), end);
 	}
-	if (from < PAGE_ALIGN_DOWN(to)) {
+	if (span && from < PAGE_ALIGN_DOWN(to)) {
 		to = PAGE_ALIGN_DOWN(to);
 		drop_part(donor, span, bytes_to_pages(from), bytes_to_pages(to));
 	} else {

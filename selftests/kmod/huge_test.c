@@ -89,6 +89,8 @@ FIXTURE(huge) {
 FIXTURE_SETUP(huge)
 {
 	cgroup_create(256 * MiB);
+	/* Or reclaim would swap the page out. Some kernels have no such file. */
+	write_file(CGROUP "/memory.swap.max", "0");
 	if (!module_zaps())
 		SKIP(return, "the module cannot drop pages");
 	self->reclaim = knob_turn(PARAMETER("reclaim"), "N");
