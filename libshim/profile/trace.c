@@ -11,6 +11,9 @@
 #define NR_PERMITS 64
 static struct lock permits[NR_PERMITS];
 
+/* fork() takes this first, lest new samples keep beating it to a permit. */
+static struct lock forking;
+
 /* Found once, to spare each sample the loader's lock. Either may be empty. */
 static struct extent libshim, unwinder;
 
@@ -71,6 +74,9 @@ static __attribute__((destructor)) void before_withdrawal(void)
 
 static int unwind(void **frames)
 {
+	if (READ_ONCE(forking.state) != LOCK_FREE)
+		return 0;
+
 	for (size_t i = 0; i < NR_PERMITS; i++) {
 		int depth;
 
@@ -104,6 +110,7 @@ void trace_take(struct trace *trace, void *caller)
 
 void trace_each_lock(lock_visitor *visit)
 {
+	visit(&forking);
 	for (size_t i = 0; i < NR_PERMITS; i++)
 		visit(&permits[i]);
 }

@@ -202,17 +202,22 @@ static void *churn_until(void *stop)
 	return NULL;
 }
 
-TEST(fork_while_another_thread_samples)
+/* With more threads than cores, some are stopped inside the unwinder. */
+TEST(fork_while_other_threads_sample)
 {
-	pthread_t thread;
+	pthread_t threads[8];
 	bool stop = false;
 
 	ASSERT_EQ(0, kspan_profile_start(RATE));
-	ASSERT_EQ(0, pthread_create(&thread, NULL, churn_until, &stop));
-	for (int i = 0; i < 30; i++)
-		EXPECT_EQ(0, IN_CHILD(alarm(60), free(malloc(2 * RATE))));
+	for (size_t i = 0; i < LENGTH(threads); i++)
+		threads[i] = start_thread(churn_until, &stop);
+	for (int i = 0; i < 30; i++) {
+		usleep(2000);
+		ASSERT_EQ(0, IN_CHILD(alarm(60), free(malloc(2 * RATE))));
+	}
 	__atomic_store_n(&stop, true, __ATOMIC_RELAXED);
-	pthread_join(thread, NULL);
+	for (size_t i = 0; i < LENGTH(threads); i++)
+		join_thread(threads[i]);
 }
 
 TEST(refusals)
