@@ -1,25 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The kernel's limits: address space, commitment, locked pages, mappings. */
+#include "fill.h"
 #include "selftests/harness.h"
 #include "workload.h"
 
-#define LIMIT		(256 * MiB)
 #define OVERCOMMIT	"/proc/sys/vm/overcommit_memory"
-
-/* Blocks are not touched, which keeps these tests quick. */
-static void *blocks[LIMIT / 1000 + 1];
-
-static void fill_and_free(size_t size, size_t room)
-{
-	size_t count = 0;
-
-	while ((blocks[count] = malloc(size)))
-		CHECK_OP(++count, <, LENGTH(blocks));
-	CHECK_OP(errno, ==, ENOMEM);
-	CHECK_OP(count * size, >=, room * 3 / 4);
-	while (count--)
-		free(blocks[count]);
-}
 
 SCENARIO(fill_at_each_size)
 {
@@ -80,21 +65,6 @@ TEST_F(ulimit, the_program_can_map_what_it_freed)
 TEST_F(ulimit, one_block_can_grow_into_most_of_it)
 {
 	EXPECT_TRUE(quiet_success(RUN_SCENARIO(grow_one_block)));
-}
-
-static void fill_limit_of(size_t limit)
-{
-	CHECK(!setrlimit(RLIMIT_AS, &(struct rlimit){ limit, limit }));
-	fill_and_free(100 * KiB, limit);
-}
-
-/* Under one of these limits an arena only just fits. */
-TEST(an_arena_leaves_room_for_its_tables)
-{
-	if (getenv("KSPAN_GUEST"))
-		SKIP(return, "too many processes for an emulated machine");
-	for (size_t limit = LIMIT; limit < 2 * LIMIT; limit += 256 * KiB)
-		ASSERT_EQ(0, IN_CHILD(fill_limit_of(limit)));
 }
 
 SCENARIO(fill_the_commit_limit)
