@@ -218,7 +218,7 @@ void *check_alloc(size_t size, size_t align, bool zero)
 	return alloc_with_room(size, size, align, zero);
 }
 
-/* The usable size of a live block of glibc's; zero for anything else. */
+/* The usable size of a live foreign block; zero for anything else. */
 static size_t foreign_size(void *address)
 {
 	bool quarantined;

@@ -10,7 +10,7 @@
 
 /*
  * As their namesakes in heap.h, but @block may be any value but NULL, or one of
- * glibc's blocks. The usable size of ours is what was asked for.
+ * the C library's blocks. The usable size of ours is what was asked for.
  */
 void *check_alloc(size_t size, size_t align, bool zero);
 void check_free(void *block);
