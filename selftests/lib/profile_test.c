@@ -211,7 +211,7 @@ TEST(fork_while_other_threads_sample)
 	ASSERT_EQ(0, kspan_profile_start(RATE));
 	for (size_t i = 0; i < LENGTH(threads); i++)
 		threads[i] = start_thread(churn_until, &stop);
-	for (int i = 0; i < 30; i++) {
+	for (unsigned long i = 10 + scaled(20); i--;) {
 		usleep(2000);
 		ASSERT_EQ(0, IN_CHILD(alarm(60), free(malloc(2 * RATE))));
 	}
