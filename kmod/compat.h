@@ -19,7 +19,7 @@
 
 #ifdef KSPAN_PROBING
 
-#if __has_include(<linux/sched/exec_state.h>)
+#if __has_include("linux/sched/exec_state.h")
 #include <linux/sched/exec_state.h>
 #endif
 
@@ -33,8 +33,8 @@ static inline void name(struct mm_struct *mm, struct vm_area_struct *vma) \
 	(void)(__VA_ARGS__);						\
 }
 
-typedef enum lru_status (*lockless_walker)(struct list_head *item,
-					   struct list_lru_one *list, void *arg);
+enum lru_status probe_walker(struct list_head *item, struct list_lru_one *list,
+			     void *arg);
 
 /* 6.2 to 6.8 */
 PROBE(HAVE_PERCPU_RSS, percpu_counter_sum_positive(&mm->rss_stat[0]))
@@ -45,7 +45,7 @@ PROBE(HAVE_SHRINKER_ALLOC, shrinker_alloc(0, "probe"))
 PROBE(HAVE_LIST_LRU_OBJ, list_lru_add_obj(NULL, NULL))
 PROBE(HAVE_TRY_SHARE_PMD, folio_try_share_anon_rmap_pmd(NULL, NULL))
 /* 6.13 to 6.18 */
-PROBE(HAVE_LOCKLESS_WALKER, (list_lru_walk_cb){ (lockless_walker)NULL })
+PROBE(HAVE_LOCKLESS_WALKER, list_lru_walk(NULL, probe_walker, NULL, 0))
 PROBE(HAVE_SHORT_ALLOC_FOLIO, vma_alloc_folio(GFP_KERNEL, 0, vma, 0))
 PROBE(HAVE_DFL_WQ, system_dfl_wq)
 PROBE(HAVE_MM_FLAGS_TEST, mm_flags_test(MMF_UNSTABLE, mm))
@@ -56,7 +56,7 @@ PROBE(HAVE_ANON_PGOFF, vma_start_anon_pgoff(vma))
 
 #else /* !KSPAN_PROBING */
 
-#include "probed.h"
+#include <probed.h>
 
 /* Kbuild defines EXPORTED_name if the kernel exports "name" to all modules. */
 #if defined(EXPORTED_zap_vma_range)
@@ -70,12 +70,12 @@ PROBE(HAVE_ANON_PGOFF, vma_start_anon_pgoff(vma))
 #define zap_vma_range	zap_page_range
 #else
 #define ZAP_EXPORT	""
-#define zap_vma_range(vma, start, size) BUILD_BUG()
+#define zap_vma_range(...) BUILD_BUG()
 #endif
 #define HAVE_ZAP_EXPORT	(sizeof(ZAP_EXPORT) > 1)
 
 #ifndef __cond_lock
-#define __cond_lock(lock, taken) (taken)
+#define __cond_lock(lock, taken) ((void)(lock), (taken))
 #endif
 
 #ifndef FOLIO_MAPPING_ANON
@@ -134,7 +134,11 @@ static inline void mm_account_reclaimed_pages(unsigned long pages)
 #endif
 
 #ifndef HAVE_TRY_SHARE_PMD
-#define folio_try_share_anon_rmap_pmd(folio, page) page_try_share_anon_rmap(page)
+static inline int folio_try_share_anon_rmap_pmd(struct folio *folio,
+						struct page *page)
+{
+	return page_try_share_anon_rmap(page);
+}
 #endif
 
 #ifndef HAVE_ANON_PGOFF
