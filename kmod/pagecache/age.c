@@ -24,12 +24,38 @@ void page_age_condemn(struct page_age *age, const struct page_cache *cache,
 	age->due = max(age->due, pages);
 }
 
+static void advance(unsigned long *idle, const struct page_cache *cache)
+{
+	for (int i = TICKS_PER_AGE - 1; i > 0; i--)
+		idle[i] = idle[i - 1];
+	idle[0] = cache->pages[KSPAN_DIRTY];
+}
+
 void page_age_tick(struct page_age *age, const struct page_cache *cache)
 {
-	page_age_condemn(age, cache, age->idle[TICKS_PER_AGE - 1], DROP_COLD);
-	for (int i = TICKS_PER_AGE - 1; i > 0; i--)
-		age->idle[i] = age->idle[i - 1];
-	age->idle[0] = cache->pages[KSPAN_DIRTY];
+	page_age_condemn(age, cache, age->idle[CLOCK_COLD][TICKS_PER_AGE - 1],
+			 DROP_COLD);
+	advance(age->idle[CLOCK_COLD], cache);
+}
+
+void page_age_look(struct page_age *age, const struct page_cache *cache)
+{
+	advance(age->idle[CLOCK_DEMAND], cache);
+}
+
+/* @gone idle pages have left the cache, and perhaps others. */
+static void lower_idle(struct page_age *age, const struct page_cache *cache,
+		       unsigned long gone)
+{
+	for (int clock = 0; clock < NR_AGE_CLOCKS; clock++) {
+		unsigned long *idle = age->idle[clock];
+
+		for (int i = 0; i < TICKS_PER_AGE; i++)
+			idle[i] = min(idle[i] - min(idle[i], gone),
+				      cache->pages[KSPAN_DIRTY]);
+	}
+	lower(&age->due, gone);
+	age->due = min(age->due, page_age_droppable(age, cache, age->cause));
 }
 
 unsigned long page_age_handed_out(struct page_age *age,
@@ -39,9 +65,7 @@ unsigned long page_age_handed_out(struct page_age *age,
 	unsigned long refaulted;
 	u64 now;
 
-	for (int i = 0; i < TICKS_PER_AGE; i++)
-		age->idle[i] = min(age->idle[i], cache->pages[KSPAN_DIRTY]);
-	age->due = min(age->due, page_age_droppable(age, cache, age->cause));
+	lower_idle(age, cache, 0);
 	if (!clean || !age->evicted)
 		return clean;
 
@@ -158,22 +182,13 @@ static u64 next_part(const struct page_age *age, const struct free_span *span,
 	return kspan_run(first, end - first, KSPAN_DIRTY);
 }
 
-static void settle(struct page_age *age, const struct page_cache *cache,
-		   unsigned long pages)
-{
-	for (int i = 0; i < TICKS_PER_AGE; i++)
-		lower(&age->idle[i], pages);
-	lower(&age->due, pages);
-	age->due = min(age->due, page_age_droppable(age, cache, age->cause));
-}
-
 u64 page_age_evict_part(struct page_age *age, struct page_cache *cache,
 			struct free_span *span, unsigned long first,
 			unsigned long end)
 {
 	page_cache_carve(cache, span, first, end);
 	record_drop(age, end - first);
-	settle(age, cache, end - first);
+	lower_idle(age, cache, end - first);
 	return kspan_run(first, end - first, KSPAN_DIRTY);
 }
 
@@ -190,7 +205,7 @@ u64 page_age_evict(struct page_age *age, struct page_cache *cache,
 	    (shape == SHAPE_DENSE && age->cause < DROP_PRESSURE)) {
 		page_cache_carve(cache, span, first, end);
 		page_cache_put(cache, first, end, KSPAN_SPARED);
-		settle(age, cache, end - first);
+		lower_idle(age, cache, end - first);
 		return 0;
 	}
 

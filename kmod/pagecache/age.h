@@ -26,9 +26,12 @@ enum drop_cause {
 	NR_DROP_CAUSES
 };
 
+/* Pages age on two clocks: a slow one until they are cold, and one for demand. */
+enum age_clock { CLOCK_COLD, CLOCK_DEMAND, NR_AGE_CLOCKS };
+
 /**
  * struct page_age - the history of one page cache
- * @idle: Dirty pages not needed since the last tick, and since the one before.
+ * @idle: Dirty pages not needed since a clock's last tick, and the one before.
  * @due: Pages that are to be dropped.
  * @cause: The most urgent reason for @due.
  * @grain: Pages in one page of the CPU, at least 1; drops are aligned to it.
@@ -39,7 +42,7 @@ enum drop_cause {
  * @keep: Dirty pages that the owner wants kept, whatever their age.
  */
 struct page_age {
-	unsigned long idle[TICKS_PER_AGE];
+	unsigned long idle[NR_AGE_CLOCKS][TICKS_PER_AGE];
 	unsigned long due;
 	enum drop_cause cause;
 	unsigned long grain;
@@ -60,6 +63,15 @@ static inline unsigned long page_age_surplus(const struct page_age *age,
 
 /* Makes cold pages due. */
 void page_age_tick(struct page_age *age, const struct page_cache *cache);
+
+/* Ticks the clock for demand. */
+void page_age_look(struct page_age *age, const struct page_cache *cache);
+
+/* Dirty pages that were not needed between the last two looks, nor since. */
+static inline unsigned long page_age_unneeded(const struct page_age *age)
+{
+	return age->idle[CLOCK_DEMAND][TICKS_PER_AGE - 1];
+}
 
 /* Dirty pages that @cause may have. */
 static inline unsigned long page_age_droppable(const struct page_age *age,

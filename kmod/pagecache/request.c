@@ -77,6 +77,8 @@ static u64 hand_out(struct page_heap *heap, struct free_span *span,
 	bool clean = span->state == KSPAN_CLEAN;
 
 	page_cache_carve(&heap->cache, span, first, end);
+	if (clean)
+		heap->holes = heap->cache.pages[KSPAN_DIRTY];
 	heap->demand += page_age_handed_out(&heap->age, &heap->cache,
 					    clean ? end - first : 0);
 	return kspan_run(first, end - first, clean ? KSPAN_CLEAN : KSPAN_DIRTY);

@@ -13,9 +13,11 @@
  * @demand: Clean pages handed out as new demand; the owner may reset it.
  * @age: The history of @cache.
  * @cache: The free spans.
+ * @holes: Dirty pages that the last such request had to pass over.
  */
 struct page_heap {
 	unsigned long demand;
+	unsigned long holes;
 	struct page_age age;
 	struct page_cache cache;
 };

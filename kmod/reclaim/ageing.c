@@ -50,8 +50,10 @@ unsigned long take_surplus(struct donor *donor, unsigned long pages,
 	struct heap *heap = &donor->heap;
 	struct page_age *age = &heap->pages.age;
 
-	shelf_collect(heap);
 	heap_lock(heap);
+	if (cause == DROP_DEMAND)
+		pages = min(pages, page_age_unneeded(age) -
+				   min(page_age_unneeded(age), age->due));
 	pages = min(pages, surplus(heap));
 	if (pages) {
 		page_age_condemn(age, &heap->pages.cache, age->due + pages,

@@ -8,7 +8,10 @@
 /* Has the pass look after the locked heap until it has nothing to give. */
 void ageing_start(struct donor *donor);
 
-/* For a pass: makes up to @pages of surplus due. Returns how many. */
+/*
+ * For a pass: makes up to @pages of surplus due, and for demand only of those
+ * that have not been needed lately. Returns how many.
+ */
 unsigned long take_surplus(struct donor *donor, unsigned long pages,
 			   enum drop_cause cause);
 

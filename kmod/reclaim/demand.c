@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * Clean pages cost nothing to ask for, so demand counts only as the asker's
- * resident memory grows. A pass follows that growth a jiffy at a time.
+ * resident memory grows. A pass follows that growth a jiffy at a time, and
+ * matches it with pages that no heap has needed lately, the asker's too.
  */
 #include <linux/ktime.h>
-#include <linux/sched/signal.h>
 
 #include "kmod/heap/params.h"
+#include "kmod/heap/shelf.h"
 #include "kmod/reclaim/active.h"
 #include "kmod/reclaim/ageing.h"
 #include "kmod/reclaim/demand.h"
@@ -17,14 +18,8 @@
 /* Demand that has not become memory for this long is forgotten. */
 #define PATIENCE_MS	100
 
-/* A process that ran this recently is busy. */
-#define BUSY_MS		8
-
-/* So many of a process's threads speak for all. */
-#define MAX_THREADS	64
-
-/* The rank of a heap that is to give nothing. */
-#define RANK_BUSY	ULONG_MAX
+/* Pages that have not been needed for this long may go to another. */
+#define UNNEEDED_MS	8
 
 /* The pause after a search for donors, as a multiple of its length. */
 #define SEARCH_PAUSE	16
@@ -37,7 +32,7 @@ void demand_notice(struct donor *donor)
 	struct demand *demand = &donor->demand;
 
 	lockdep_assert_held(&donor->heap.lock);
-	WRITE_ONCE(demand->ran_at, jiffies);
+	WRITE_ONCE(demand->asked_at, jiffies);
 	if (donor->heap.pages.demand < MIN_PAGES || demand->growing)
 		return;
 
@@ -80,39 +75,43 @@ static bool follow_growth(struct donor *donor)
 	return growing;
 }
 
-/* A process that lives off its shelf makes no request, but it does run. */
-static bool owner_is_busy(struct donor *donor)
+static bool long_ago(unsigned long then)
 {
-	struct demand *demand = &donor->demand;
-	struct task_struct *owner, *thread;
-	unsigned int threads = 0;
-	bool runnable = false;
-	u64 runtime = 0;
+	return time_after(jiffies, then + msecs_to_jiffies(UNNEEDED_MS));
+}
 
-	rcu_read_lock();
-	owner = mm_owner(donor->heap.mm);
-	if (owner && task_is_unborn(owner)) {
-		runnable = true;
-	} else if (owner) {
-		for_each_thread(owner, thread) {
-			runnable |= task_is_running(thread);
-			runtime += READ_ONCE(thread->se.sum_exec_runtime);
-			if (++threads == MAX_THREADS)
-				break;
-		}
-	}
-	rcu_read_unlock();
+static void look(struct heap *heap)
+{
+	heap_lock(heap);
+	page_age_look(&heap->pages.age, &heap->pages.cache);
+	heap_unlock(heap);
+}
 
-	if (runnable || runtime != demand->runtime)
-		WRITE_ONCE(demand->ran_at, jiffies);
-	demand->runtime = runtime;
-	return time_before(jiffies, READ_ONCE(demand->ran_at) +
-				    msecs_to_jiffies(BUSY_MS));
+/* Pages on a shelf have no age, so each look sends them to the page cache. */
+static void look_at(struct donor *donor)
+{
+	if (!long_ago(donor->demand.looked_at))
+		return;
+	donor->demand.looked_at = jiffies;
+	/* A look after its last request would have seen the same. */
+	if (long_ago(READ_ONCE(donor->demand.asked_at)))
+		look(&donor->heap);
+	shelf_collect(&donor->heap);
+	look(&donor->heap);
 }
 
 static bool may_be_large(struct donor *donor)
 {
 	return heap_resident_at_most(&donor->heap) >= MIN_PAGES;
+}
+
+/* An asker gives up its holes, but not what it has freed since it grew. */
+static unsigned long take_for(struct donor *asker, struct donor *idle,
+			      unsigned long pages)
+{
+	if (idle == asker)
+		pages = min(pages, data_race(asker->heap.pages.holes));
+	return take_surplus(idle, pages, DROP_DEMAND);
 }
 
 /* Longest idle first. Returns the nanoseconds spent on donors that gave. */
@@ -126,12 +125,10 @@ static u64 settle_debts(struct list_head *pass)
 
 		/* Whole huge pages only, for a drop is rounded up to them. */
 		while (*debt >= MIN_PAGES &&
-		       !list_entry_is_head(idle, pass, pass) &&
-		       idle->rank != RANK_BUSY) {
+		       !list_entry_is_head(idle, pass, pass)) {
 			unsigned long asked = round_down(*debt, MIN_PAGES);
 			u64 start = ktime_get_ns();
-			unsigned long taken = idle == donor ? 0 :
-				take_surplus(idle, asked, DROP_DEMAND);
+			unsigned long taken = take_for(donor, idle, asked);
 
 			if (taken)
 				useful_ns += ktime_get_ns() - start;
@@ -139,9 +136,6 @@ static u64 settle_debts(struct list_head *pass)
 			if (taken < asked)
 				idle = list_next_entry(idle, pass);
 		}
-		/* Nobody need make room for a process that has stopped. */
-		if (donor->rank != RANK_BUSY)
-			*debt = 0;
 	}
 	return useful_ns;
 }
@@ -155,8 +149,8 @@ static u64 take_from_idle(void)
 
 	pass_begin(&pass, may_be_large);
 	list_for_each_entry(donor, &pass, pass) {
-		donor->rank = owner_is_busy(donor) ?
-			      RANK_BUSY : READ_ONCE(donor->demand.ran_at);
+		look_at(donor);
+		donor->rank = READ_ONCE(donor->demand.asked_at);
 		cond_resched();
 	}
 	pass_sort(&pass);
@@ -182,7 +176,9 @@ static void meet_demand(struct work_struct *work)
 	pass_begin(&pass, is_growing);
 	list_for_each_entry(donor, &pass, pass) {
 		growing |= follow_growth(donor);
-		if (!READ_ONCE(kspan_params.reclaim))
+		/* Nobody need make room for a heap that has stopped growing. */
+		if (!READ_ONCE(kspan_params.reclaim) ||
+		    long_ago(donor->demand.grew_at))
 			donor->demand.debt = 0;
 		debt += donor->demand.debt;
 	}

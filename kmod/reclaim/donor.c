@@ -86,5 +86,6 @@ void donor_init(struct donor *donor)
 	INIT_LIST_HEAD(&donor->active);
 	donor->shrinkable.ops = &donor_ops;
 	worker_init(&donor->worker);
-	donor->demand.ran_at = jiffies;
+	donor->demand.asked_at = jiffies;
+	donor->demand.looked_at = jiffies;
 }

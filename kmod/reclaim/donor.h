@@ -38,21 +38,21 @@ struct worker {
 };
 
 /**
- * struct demand - a heap's growth, and its claim to be left alone
+ * struct demand - a heap's growth, and how long it has been idle
  * @growing: Passes follow its growth.
  * @resident: heap_resident() when they last did.
  * @grew_at: Jiffies.
  * @debt: Growth that no drop has matched; for passes only.
- * @runtime: Of the owner, when last seen; for passes only.
- * @ran_at: Jiffies; a hint, under no lock.
+ * @looked_at: Jiffies at page_age_look(); for passes only.
+ * @asked_at: Jiffies at its last request; a hint, under no lock.
  */
 struct demand {
 	bool growing;
 	unsigned long resident;
 	unsigned long grew_at;
 	unsigned long debt;
-	u64 runtime;
-	unsigned long ran_at;
+	unsigned long looked_at;
+	unsigned long asked_at;
 };
 
 /**

@@ -106,6 +106,31 @@ TEST_F(zap, demand_takes_as_much_from_the_longest_idle)
 	ASSERT_GE(module_stat("dropped_demand") - dropped, IDLE);
 }
 
+/* Leaves holes that are too short for anything longer than 1 MiB. */
+static void make_holes(size_t size)
+{
+	void *blocks[size / MiB];
+
+	for (size_t i = 0; i < LENGTH(blocks); i++) {
+		blocks[i] = resident_block(MiB);
+		resident_block(300 * KiB);
+	}
+	for (size_t i = 0; i < LENGTH(blocks); i++)
+		free(blocks[i]);
+}
+
+TEST_F(zap, a_heap_pays_for_fresh_pages_with_its_own_holes)
+{
+	long before;
+
+	make_holes(IDLE);
+	usleep(TICK_US);
+	before = anonymous_rss_of(getpid());
+	resident_block(IDLE);
+	ASSERT_TRUE(EVENTUALLY(10, anonymous_rss_of(getpid()) <
+				   before + IDLE / 2));
+}
+
 TEST_F(zap, untouched_memory_is_no_demand)
 {
 	pid_t idle = spawn_idle(IDLE);

@@ -122,6 +122,73 @@ TEST_F(age, a_hot_edge_stays_and_shelters_nothing)
 	EXPECT_EQ(5 * HUGE_PAGES, dropped);
 }
 
+static unsigned long look(fixture_t *self)
+{
+	page_age_look(self->age, self->cache);
+	return page_age_unneeded(self->age);
+}
+
+TEST_F(age, pages_are_unneeded_from_one_look_to_the_next)
+{
+	put_dirty(self, 0, 2 * HUGE_PAGES);
+	EXPECT_EQ(0, look(self));
+	put_dirty(self, 4 * HUGE_PAGES, HUGE_PAGES);
+	EXPECT_EQ(2 * HUGE_PAGES, look(self));
+	EXPECT_EQ(3 * HUGE_PAGES, look(self));
+}
+
+TEST_F(age, pages_in_use_between_looks_or_since_are_needed)
+{
+	put_dirty(self, 0, 4 * HUGE_PAGES);
+	look(self);
+	reuse(self, 0, HUGE_PAGES);
+	put_dirty(self, 0, HUGE_PAGES);
+	EXPECT_EQ(3 * HUGE_PAGES, look(self));
+
+	reuse(self, 0, 3 * HUGE_PAGES);
+	put_dirty(self, 0, 3 * HUGE_PAGES);
+	EXPECT_EQ(HUGE_PAGES, page_age_unneeded(self->age));
+	EXPECT_EQ(HUGE_PAGES, look(self));
+}
+
+TEST_F(age, the_two_clocks_do_not_move_each_other)
+{
+	put_dirty(self, 0, HUGE_PAGES);
+	for (int i = 0; i < TICKS_PER_AGE; i++)
+		page_age_tick(self->age, self->cache);
+	EXPECT_EQ(0, page_age_unneeded(self->age));
+	for (int i = 0; i < 3 * TICKS_PER_AGE; i++)
+		look(self);
+	EXPECT_EQ(0, self->age->due);
+	page_age_tick(self->age, self->cache);
+	EXPECT_EQ(HUGE_PAGES, drop_due(self));
+}
+
+/* Or the pages that are left, which are in use, would be taken next. */
+TEST_F(age, a_drop_counts_on_both_clocks)
+{
+	put_dirty(self, 0, 2 * HUGE_PAGES);
+	for (int i = 0; i < TICKS_PER_AGE; i++) {
+		page_age_tick(self->age, self->cache);
+		look(self);
+	}
+	put_dirty(self, 2 * HUGE_PAGES, 3 * HUGE_PAGES);
+	ASSERT_EQ(HUGE_PAGES, drop(self, HUGE_PAGES, DROP_DEMAND));
+	EXPECT_EQ(HUGE_PAGES, page_age_unneeded(self->age));
+	page_age_tick(self->age, self->cache);
+	EXPECT_EQ(HUGE_PAGES, drop_due(self));
+	EXPECT_EQ(0, page_age_unneeded(self->age));
+}
+
+TEST_F(age, spared_pages_are_not_offered_to_demand)
+{
+	put_dirty(self, 16, 8);
+	look(self);
+	ASSERT_EQ(8, look(self));
+	EXPECT_EQ(0, drop(self, 8, DROP_DEMAND));
+	EXPECT_EQ(0, page_age_unneeded(self->age));
+}
+
 TEST_F(age, the_oldest_span_goes_first)
 {
 	put_dirty(self, 2 * HUGE_PAGES, HUGE_PAGES / 2);

@@ -131,7 +131,9 @@ static void validate_age(const struct page_age *age,
 			 const struct page_cache *cache)
 {
 	for (int i = 0; i < TICKS_PER_AGE; i++)
-		CHECK_OP(age->idle[i], <=, cache->pages[KSPAN_DIRTY]);
+		for (int clock = 0; clock < NR_AGE_CLOCKS; clock++)
+			CHECK_OP(age->idle[clock][i], <=,
+				 cache->pages[KSPAN_DIRTY]);
 	CHECK_OP(age->due, <=, age->cause >= DROP_PRESSURE ?
 		 page_cache_dirty(cache) : cache->pages[KSPAN_DIRTY]);
 }
