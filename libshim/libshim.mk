@@ -14,7 +14,7 @@ LIBSHIM_CFLAGS	:= -std=gnu11 -D_GNU_SOURCE -I. -Ilibshim/include -fPIC \
 	-Wall -Wextra -Wno-unused-parameter -Wmissing-prototypes -Wshadow \
 	-fvisibility=hidden -ftls-model=initial-exec -fno-plt -fexceptions \
 	-fno-builtin-malloc -fno-builtin-calloc -fno-strict-aliasing \
-	-falign-functions=32
+	-falign-functions=64
 
 # Blocks outlive dlclose(), and each segment adds to every program's start.
 LIBSHIM_LDFLAGS	:= -shared -Wl,-soname,$(LIBSHIM_SONAME) \

@@ -62,6 +62,14 @@ static inline unsigned long __fls(unsigned long word)
 	return BITS_PER_LONG - 1 - __builtin_clzl(word);
 }
 
+/* Inline, for the builtin is a call unless the CPU is known to have one. */
+static inline unsigned long hweight64(u64 word)
+{
+	word -= word >> 1 & ~0ULL / 3;
+	word = (word & ~0ULL / 5) + (word >> 2 & ~0ULL / 5);
+	return ((word + (word >> 4)) & ~0ULL / 17) * (~0ULL / 255) >> 56;
+}
+
 /* The first set bit from @from on, or @bits. Others may change @map meanwhile. */
 static inline unsigned long find_next_bit(const unsigned long *map,
 					  unsigned long bits, unsigned long from)

@@ -6,7 +6,7 @@
 #include "libshim/base/libc.h"
 #include "libshim/base/report.h"
 #include "libshim/base/settings.h"
-#include "libshim/heap/threads.h"
+#include "libshim/heap/steal.h"
 #include "libshim/heap/tick.h"
 #include "libshim/pages/timer.h"
 
@@ -49,7 +49,7 @@ static void *keep_house(void *unused)
 			timer_await();
 		nanosleep(&period, NULL);
 		quiet_ms = timer_lower() ? 0 : quiet_ms + PERIOD_MS;
-		threads_harvest();
+		steal_from_idle(NULL);
 		tick();
 	}
 	timer_leave();

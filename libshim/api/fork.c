@@ -13,6 +13,7 @@
 #include "libshim/base/pagemap.h"
 #include "libshim/check/check.h"
 #include "libshim/heap/central.h"
+#include "libshim/heap/steal.h"
 #include "libshim/heap/threads.h"
 #include "libshim/pages/arena.h"
 #include "libshim/pages/huge.h"
@@ -31,10 +32,11 @@ static void each_lock(lock_visitor *visit)
 	pool_each_lock(visit);
 	check_each_lock(visit);
 	samples_each_lock(visit);
-	bins_each_lock(visit);
-	for (unsigned int shard = 0; shard < locked_shards; shard++)
+	steal_each_lock(visit);
+	for (unsigned int shard = 0; shard < locked_shards; shard++) {
 		central_each_lock(shard, visit);
-	shelf_each_lock(visit);
+		shelf_each_lock(shard, visit);
+	}
 	visit(&arena_lock);
 	huge_each_lock(visit);
 	backend_each_lock(visit);

@@ -27,7 +27,7 @@ void *realloc_fast(void *block, size_t size)
 	void *grown;
 
 	/* Not a small block; or the thread's mode forbids the fast path. */
-	if (unlikely(!alloc_stacks->bottom[class]))
+	if (unlikely(!READ_RACY(alloc_stacks->bottom[class])))
 		return block ? realloc_slow(block, size) : malloc_fast(size);
 
 	if (likely(size && heap_fits(usable, size)))

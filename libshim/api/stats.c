@@ -9,7 +9,7 @@
 #include "libshim/base/settings.h"
 #include "libshim/heap/central.h"
 #include "libshim/heap/heap.h"
-#include "libshim/heap/threads.h"
+#include "libshim/heap/steal.h"
 #include "libshim/heap/tick.h"
 #include "libshim/pages/arena.h"
 #include "libshim/pages/pages.h"
@@ -27,19 +27,12 @@ const char *kspan_backend_name(void)
 	return backend_name(kspan_backend());
 }
 
-static void count_cached(const struct thread_cache *cache, void *by_class)
+static struct kspan_class_stats class_stats(unsigned int class)
 {
-	size_t *bytes = by_class;
+	size_t spans = 0, out = 0, in_threads = 0, live;
 
-	for_each_class(class)
-		bytes[class] += bin_bytes(cache, class);
-}
-
-static struct kspan_class_stats class_stats(unsigned int class,
-					    size_t in_threads)
-{
-	size_t spans = 0, out = 0, live;
-
+	for_each_cache(cache)
+		in_threads += bin_bytes(cache, class);
 	for_each_shard(shard) {
 		spans += central_stats(shard, class).spans;
 		out += central_stats(shard, class).out;
@@ -55,28 +48,20 @@ static struct kspan_class_stats class_stats(unsigned int class,
 
 int kspan_get_class_stats(unsigned int index, struct kspan_class_stats *stats)
 {
-	size_t in_threads[NR_CLASSES] = { 0 };
-
 	if (index >= NR_CLASSES - FIRST_CLASS)
 		return -1;
 
 	heap_init();
-	threads_each_cache(count_cached, in_threads);
-	*stats = class_stats(FIRST_CLASS + index,
-			     in_threads[FIRST_CLASS + index]);
+	*stats = class_stats(FIRST_CLASS + index);
 	return 0;
 }
 
 static void count_blocks(struct kspan_stats *stats)
 {
-	size_t in_threads[NR_CLASSES] = { 0 };
-
-	threads_each_cache(count_cached, in_threads);
 	stats->live = heap_large_bytes();
 	for_each_class(class) {
-		struct kspan_class_stats small;
+		struct kspan_class_stats small = class_stats(class);
 
-		small = class_stats(class, in_threads[class]);
 		stats->live += small.live;
 		stats->cached += small.cached;
 	}
@@ -109,7 +94,6 @@ void kspan_get_stats(struct kspan_stats *stats)
 	heap_init();
 	/* The page cache then knows of all free pages. */
 	tick();
-	central_release_empty();
 	shelf_deliver_all();
 
 	*stats = (struct kspan_stats){ 0 };

@@ -97,7 +97,7 @@ KSPAN_API size_t malloc_usable_size(void *block)
 
 KSPAN_API int malloc_trim(size_t pad)
 {
-	return trim(pad) > 0;
+	return trim(pad, false) > 0;
 }
 
 /* The other options tune glibc's own structures; it too accepts unknown ones. */

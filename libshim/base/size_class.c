@@ -12,7 +12,8 @@
 
 #define ONE(n) \
 	.of[UNITS((n) - 1) + 1 ... UNITS(n)] = FIRST_CLASS + (n), \
-	.bytes[FIRST_CLASS + (n)] = UNITS(n) * MIN_ALIGN
+	.bytes[FIRST_CLASS + (n)] = UNITS(n) * MIN_ALIGN, \
+	.inverse[FIRST_CLASS + (n)] = ~0UL / (UNITS(n) * MIN_ALIGN) + 1
 
 const struct size_classes size_classes = {
 	.of[0] = FIRST_CLASS,	/* malloc(0) gives a block too */

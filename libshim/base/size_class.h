@@ -38,6 +38,7 @@ enum {
 struct size_classes {
 	unsigned char of[SIZE_CLASS_MAX / MIN_ALIGN + 1];
 	unsigned int bytes[NR_CLASSES];
+	unsigned long inverse[NR_CLASSES];	/* 2^64 / bytes, rounded up */
 };
 
 #pragma GCC visibility push(hidden)
@@ -47,12 +48,18 @@ extern const struct size_classes size_classes;
 /* @size is at most SIZE_CLASS_MAX. */
 static inline unsigned int size_class_of(size_t size)
 {
-	return size_classes.of[(size + MIN_ALIGN - 1) / MIN_ALIGN];
+	return size_classes.of[(unsigned int)(size + MIN_ALIGN - 1) / MIN_ALIGN];
 }
 
 static inline size_t size_class_bytes(unsigned int class)
 {
 	return size_classes.bytes[class];
+}
+
+/* @bytes, below 4 GiB, over the size of a block: a division takes far longer. */
+static inline unsigned long blocks_in(size_t bytes, unsigned int class)
+{
+	return (unsigned __int128)bytes * size_classes.inverse[class] >> 64;
 }
 
 /* Whether the class of @size, once that is rounded up to @align, will do. */

@@ -74,14 +74,14 @@ size_t usable_size(void *block)
 	return block ? foreign_usable_size(block) : 0;
 }
 
-size_t trim(size_t pad)
+size_t trim(size_t pad, bool thorough)
 {
 	if (checking())
 		check_drain();
-	return heap_trim(pad);
+	return heap_trim(pad, thorough);
 }
 
 size_t kspan_trim(void)
 {
-	return trim(0);
+	return trim(0, true);
 }

@@ -26,6 +26,6 @@ void free_slow(void *block);
 size_t usable_size(void *block);
 
 /* Drops all free pages but @pad bytes. Returns the bytes dropped. */
-size_t trim(size_t pad);
+size_t trim(size_t pad, bool thorough);
 
 #endif /* LIBSHIM_DISPATCH_H */

@@ -3,42 +3,50 @@
 
 #include "libshim/backend/mailbox.h"
 #include "libshim/base/meta.h"
+#include "libshim/base/os.h"
 #include "libshim/heap/bins.h"
 #include "libshim/heap/central.h"
 
 /* Storage is exchanged once it is this many orders too big. */
-#define SPARE_ORDERS	8
+#define SPARE_ORDERS	3
 
 /* Blocks given back under one hold of a lock. */
 #define GIVE_BLOCKS	1024UL
-#define HARVEST_BLOCKS	128UL
+
+/*
+ * A thief leaves a stack's storage, or three pages of it, with the sleeping
+ * thread. So beyond the least for each stack, and this much for each thread,
+ * all threads' storage is held to a share of the budget's size.
+ */
+#define OWN_STORAGE	(8 * KiB)
+#define STORAGE_SHARE	8
 
 static struct meta_pool storage[MAX_ORDER + 1 - MIN_ORDER];
+static unsigned long shared_storage;
+
+void bins_give(unsigned int class, void **blocks, unsigned long count)
+{
+	for (unsigned long i = 0; i < count; i += GIVE_BLOCKS)
+		central_give(class, blocks + i, min(count - i, GIVE_BLOCKS));
+}
 
 static void forget_oldest(struct thread_cache *cache, unsigned int class,
 			  unsigned long count)
 {
-	void **bottom = cache->stacks.bottom[class];
+	void **bottom = bin_bottom(cache, class);
 	unsigned long kept = bin_held(cache, class) - count;
-	struct bin *bin = &cache->bins[class];
 
 	memmove(bottom + 1, bottom + 1 + count, kept * sizeof(*bottom));
 	WRITE_ONCE(cache->stacks.top[class], bottom + kept);
-	bin->fetched -= min(bin->fetched, count);
 }
 
-unsigned int bin_give_oldest(struct thread_cache *cache, unsigned int class,
-			     unsigned long count)
+void bin_give_oldest(struct thread_cache *cache, unsigned int class,
+		     unsigned long count)
 {
-	void **bottom = cache->stacks.bottom[class];
-	unsigned int shards = 0;
-
-	for (unsigned long i = 0; i < count; i += GIVE_BLOCKS)
-		shards |= central_give(class, bottom + 1 + i,
-				       min(count - i, GIVE_BLOCKS));
-	if (count)
-		forget_oldest(cache, class, count);
-	return shards;
+	if (!count)
+		return;
+	bins_give(class, bin_bottom(cache, class) + 1, count);
+	forget_oldest(cache, class, count);
 }
 
 static struct meta_pool *pool_of(unsigned int order)
@@ -46,41 +54,120 @@ static struct meta_pool *pool_of(unsigned int order)
 	return &storage[order - MIN_ORDER];
 }
 
-void bin_free_storage(struct thread_cache *cache, unsigned int class)
+static size_t storage_bytes(unsigned int order)
 {
-	unsigned int order = cache->bins[class].order;
-
-	if (order)
-		meta_give_cold(pool_of(order), cache->stacks.bottom[class],
-			       sizeof(void *) << order);
+	return order ? sizeof(void *) << order : 0;
 }
 
-bool bin_fit_storage(struct thread_cache *cache, unsigned int class,
-		     unsigned long blocks)
+static size_t lasting_bytes(unsigned int order)
 {
-	unsigned long count = bin_held(cache, class);
-	unsigned long room = bin_capacity(cache, class);
-	unsigned int order = max(__fls(blocks | 1) + 1, MIN_ORDER);
-	struct stacks *stacks = &cache->stacks;
-	void **bottom;
+	if (order <= MIN_ORDER)
+		return 0;
+	return min(storage_bytes(order), 3 * os_page_size());
+}
 
-	if (order <= cache->bins[class].order &&
-	    order + SPARE_ORDERS > cache->bins[class].order)
-		return true;
-	bottom = meta_take(pool_of(order), sizeof(void *) << order);
-	if (!bottom)
+static size_t beyond_own(size_t bytes)
+{
+	return bytes - min(bytes, OWN_STORAGE);
+}
+
+static bool charge_storage(struct thread_cache *cache, size_t bytes)
+{
+	long more = beyond_own(bytes) - beyond_own(cache->storage);
+
+	if (more > 0 && (long)READ_ONCE(shared_storage) + more >
+			(long)(budget_size() / STORAGE_SHARE))
 		return false;
-
-	bottom[0] = NULL;
-	if (count)
-		memcpy(bottom + 1, stacks->bottom[class] + 1,
-		       count * sizeof(*bottom));
-	bin_free_storage(cache, class);
-	cache->bins[class].order = order;
-	WRITE_ONCE(stacks->bottom[class], bottom);
-	WRITE_ONCE(stacks->top[class], bottom + count);
-	WRITE_ONCE(stacks->limit[class], bottom + room);
+	if (more)
+		counter_add(&shared_storage, more);
+	cache->storage = bytes;
 	return true;
+}
+
+static void open_stack(struct thread_cache *cache, unsigned int class,
+		       void **bottom)
+{
+	WRITE_ONCE(cache->stacks.bottom[class], (intptr_t)bottom);
+	WRITE_ONCE(cache->stacks.limit[class],
+		   bottom ? bottom + cache->bins[class].capacity : NULL);
+}
+
+/* Moves a stack to storage of @order, or of zero to none. */
+static bool move_stack(struct thread_cache *cache, unsigned int class,
+		       unsigned int order)
+{
+	void **old = bin_bottom(cache, class), **bottom = NULL;
+	unsigned long count = bin_held(cache, class);
+	struct bin *bin = &cache->bins[class];
+	size_t before = cache->storage;
+
+	if (!charge_storage(cache, before - lasting_bytes(bin->order) +
+				   lasting_bytes(order)))
+		return false;
+	if (order) {
+		bottom = meta_take(pool_of(order), storage_bytes(order));
+		if (!bottom) {
+			charge_storage(cache, before);
+			return false;
+		}
+		bottom[0] = NULL;
+		if (count)
+			memcpy(bottom + 1, old + 1, count * sizeof(*bottom));
+	}
+	if (old)
+		meta_give_cold(pool_of(bin->order), old,
+			       storage_bytes(bin->order));
+	bin->order = order;
+	WRITE_ONCE(cache->stacks.top[class], bottom ? bottom + count : NULL);
+	open_stack(cache, class, bottom);
+	return true;
+}
+
+static unsigned int order_for(unsigned long blocks)
+{
+	return blocks ? max(__fls(blocks) + 1, MIN_ORDER) : 0;
+}
+
+static void set_capacity(struct thread_cache *cache, unsigned int class,
+			 unsigned long blocks)
+{
+	long added = blocks - cache->bins[class].capacity;
+
+	if (!added)
+		return;
+	cache->bins[class].capacity = blocks;
+	WRITE_ONCE(cache->room, cache->room + added * size_class_bytes(class));
+	budget_charge(class, added);
+}
+
+bool bin_grow(struct thread_cache *cache, unsigned int class,
+	      unsigned long blocks, enum budget_level level)
+{
+	struct bin *bin = &cache->bins[class];
+
+	if (!budget_allows(class, blocks - bin->capacity, level)) {
+		cache->wants_room = true;
+		return false;
+	}
+	if (order_for(blocks) > bin->order &&
+	    !move_stack(cache, class, order_for(blocks)))
+		return false;
+	set_capacity(cache, class, blocks);
+	open_stack(cache, class, bin_bottom(cache, class));
+	return true;
+}
+
+void bin_shrink(struct thread_cache *cache, unsigned int class,
+		unsigned long blocks)
+{
+	unsigned long held = bin_held(cache, class);
+
+	bin_give_oldest(cache, class, held - min(held, blocks));
+	set_capacity(cache, class, blocks);
+	open_stack(cache, class, bin_bottom(cache, class));
+	if (order_for(blocks) + SPARE_ORDERS <= cache->bins[class].order)
+		move_stack(cache, class, order_for(blocks));
+	bin_publish(cache, class, 1);
 }
 
 static void publish_count(struct bin *bin, unsigned int class, long blocks,
@@ -101,58 +188,92 @@ void bin_publish(struct thread_cache *cache, unsigned int class, long least)
 		      least);
 }
 
-/* From copies, since the owner still reads the top entry. */
-static unsigned int harvest_stack(struct thread_cache *cache,
-				  unsigned int class)
+void bins_close(struct thread_cache *cache)
 {
-	void **top = __atomic_load_n(&cache->stacks.top[class],
-				     __ATOMIC_ACQUIRE);
-	void **bottom = cache->stacks.bottom[class], *copies[HARVEST_BLOCKS];
-	struct bin *bin = &cache->bins[class];
-	unsigned int shards = 0;
+	struct stacks *stacks = &cache->stacks;
 
-	while (bin->harvested < top - bottom) {
-		unsigned long count = min(top - bottom - bin->harvested,
-					  HARVEST_BLOCKS);
-
-		memcpy(copies, bottom + 1 + bin->harvested,
-		       count * sizeof(*copies));
-		shards |= central_give(class, copies, count);
-		WRITE_ONCE(bin->harvested, bin->harvested + count);
-		publish_count(bin, class, 0, 1);
+	for_each_class(class) {
+		if (!cache->bins[class].capacity)
+			continue;
+		WRITE_ONCE(stacks->limit[class], NULL);
+		WRITE_ONCE(stacks->bottom[class],
+			   stacks->bottom[class] | STACK_CLOSED);
 	}
-	return shards;
 }
 
-unsigned int bins_harvest(struct thread_cache *cache)
+static void release_entries(void **first, void **end)
 {
-	unsigned int shards = 0;
+	unsigned long from = round_up((unsigned long)first, os_page_size());
+	unsigned long to = round_down((unsigned long)end, os_page_size());
 
-	for_each_class(class)
-		shards |= harvest_stack(cache, class);
-	return shards;
+	if (from < to)
+		os_advise((void *)from, to - from, MADV_DONTNEED);
 }
 
-void bins_resume(struct thread_cache *cache)
+unsigned long bin_take(struct thread_cache *cache, unsigned int class,
+		       void **blocks, unsigned long most)
 {
+	struct bin *bin = &cache->bins[class];
+	void **bottom = bin_bottom(cache, class), **next, **top;
+	unsigned long count;
+
+	/* A pop that is failing puts top below the entries that are gone. */
+	top = __atomic_load_n(&cache->stacks.top[class], __ATOMIC_ACQUIRE);
+	next = bottom + 1 + bin->taken;
+	count = top < next ? 0 : min(top + 1 - next, most);
+	memcpy(blocks, next, count * sizeof(*blocks));
+	WRITE_ONCE(bin->taken, bin->taken + count);
+	next += count;
+	if (next <= top)
+		return count;
+
+	set_capacity(cache, class, 0);
+	publish_count(bin, class, 0, 1);
+	release_entries(bottom, next);
+	release_entries(next + 1, bottom + BIT(bin->order));
+	return count;
+}
+
+void bins_reopen(struct thread_cache *cache)
+{
+	cache->trusted = min(cache->trusted, cache->room);
 	for_each_class(class) {
 		struct bin *bin = &cache->bins[class];
 
-		if (bin->harvested) {
-			forget_oldest(cache, class, bin->harvested);
-			WRITE_ONCE(bin->harvested, 0);
-		}
+		if (!(cache->stacks.bottom[class] & STACK_CLOSED))
+			continue;
+		if (bin->taken)
+			forget_oldest(cache, class, bin->taken);
+		WRITE_ONCE(bin->taken, 0);
+		/* A call that was in flight may have left one block. */
+		set_capacity(cache, class,
+			     max(bin->capacity, bin_held(cache, class)));
+		open_stack(cache, class, bin_bottom(cache, class));
 	}
+}
+
+void bins_forget_all(void)
+{
+	budget_reset();
+	shared_storage = 0;
+}
+
+void bins_recount(const struct thread_cache *cache)
+{
+	for_each_class(class)
+		if (cache->bins[class].capacity)
+			budget_charge(class, cache->bins[class].capacity);
+	shared_storage += beyond_own(cache->storage);
 }
 
 size_t bin_bytes(const struct thread_cache *cache, unsigned int class)
 {
-	void **bottom = READ_ONCE(cache->stacks.bottom[class]);
+	void **bottom = bin_bottom(cache, class);
 	void **top = READ_ONCE(cache->stacks.top[class]);
 	unsigned long count = ((unsigned long)top - (unsigned long)bottom) /
 			      sizeof(*top);
 
-	count -= READ_ONCE(cache->bins[class].harvested);
+	count -= READ_ONCE(cache->bins[class].taken);
 	/* The three disagree while the stack moves. */
 	return count < BIT(MAX_ORDER) ? count * size_class_bytes(class) : 0;
 }

@@ -1,143 +1,220 @@
 // SPDX-License-Identifier: MIT
+#include <stdlib.h>
+
 #include "libshim/backend/mailbox.h"
 #include "libshim/base/report.h"
 #include "libshim/heap/central.h"
-#include "libshim/heap/empty_spans.h"
+#include "libshim/heap/class_set.h"
 #include "libshim/heap/span.h"
 #include "libshim/heap/span_split.h"
 #include "libshim/pages/pages.h"
 #include "libshim/pages/shard.h"
-#include "libshim/pages/shelf.h"
-#include "libshim/pages/timer.h"
 
-/*
- * Full spans are in no list, and empty ones are cached or destroyed at once.
- * The rest are in @swept if nothing was freed in them since central_sweep().
- * @lock is never held across a request for pages.
+/* A shard's spans may have these free pages, and one for so many pinned. */
+#define FREE_PAGES_FLOOR	(128 * KiB / KSPAN_PAGE_SIZE)
+#define PINNED_PER_FREE_PAGE	16
+
+/* A new span is this share of its class: half of it is free, on average. */
+#define GROWTH_SHARE		(PINNED_PER_FREE_PAGE / 2)
+
+/* A shard adds to the process's totals in steps of this much. */
+#define TOTAL_STEP		((long)(64 * KiB))
+
+/**
+ * struct central_list - one class in one shard
+ * @lock: Never held across a request for pages.
+ * @stats: Of its spans.
+ * @pinned: Its pinned pages, as of the last unlock.
+ * @excess: Its part of the shard's, as of then.
+ * @thinned: Pages that have become thin since then, less those that are no more.
+ * @dense: Spans that have free blocks, but no free page.
+ * @sparse: Spans that have free pages, the one that last changed first.
+ * @stale: The older end of that queue, the other way round.
+ *
+ * Full spans are in no list, and empty ones are destroyed at once.
  */
 struct central_list {
 	struct lock lock;
-	bool active;		/* may have empty spans, or slots */
 	struct central_stats stats;
-	struct hlist_head unswept;
-	struct hlist_head swept;
-	struct empty_spans empty;
+	long pinned;
+	long excess;
+	long thinned;
+	struct hlist_head dense;
+	struct hlist_head sparse;
+	struct hlist_head stale;
 };
 
+/* In bytes, and signed. */
+struct totals {
+	unsigned long pinned;
+	unsigned long slack;
+	unsigned long thin;
+};
+
+/**
+ * struct shard - its part of the central cache
+ * @excess: Free pages times PINNED_PER_FREE_PAGE, less pinned pages. Signed.
+ * @unsent: What it has yet to add to the process's totals.
+ * @sparse: At least the classes that have free pages.
+ * @lists: By class.
+ */
 static struct shard {
-	unsigned long out;	/* the sum of its lists' "out" */
+	unsigned long excess;
+	struct totals unsent;
+	struct class_set sparse;
 	struct central_list lists[NR_CLASSES];
 } __aligned(CACHE_LINE) shards[NR_SHARDS] __sparse;
 
-static __thread struct hlist_head *deferred;
+static struct totals totals __aligned(CACHE_LINE);
 
 struct central_stats central_stats(unsigned int shard, unsigned int class)
 {
 	const struct central_stats *stats = &shards[shard].lists[class].stats;
 
 	return (struct central_stats){
-		READ_ONCE(stats->spans), READ_ONCE(stats->out)
+		READ_ONCE(stats->spans), READ_ONCE(stats->out),
+		READ_ONCE(stats->free_pages),
 	};
 }
 
-static void count_out(unsigned int shard, unsigned int class, long blocks)
+static size_t read_total(const unsigned long *total)
 {
-	struct central_stats *stats = &shards[shard].lists[class].stats;
-	long bytes = blocks * (long)size_class_bytes(class);
-	size_t out = stats->out + bytes;
+	long bytes = READ_ONCE(*total);
 
-	WRITE_ONCE(stats->out, out);
-	WRITE_ONCE(mailbox->ledger.tally[shard][class].out, out);
-	counter_add(&shards[shard].out, bytes);
+	return bytes < 0 ? 0 : bytes;
 }
 
-static void count_span(const struct span *span, int sign)
+size_t central_pinned(void)
 {
-	unsigned int shard = span->shard, class = span->class;
-	struct central_stats *stats = &shards[shard].lists[class].stats;
-	size_t spans = stats->spans +
-		       sign * pages_to_bytes(span_end(span) - span_first(span));
-
-	WRITE_ONCE(stats->spans, spans);
-	WRITE_ONCE(mailbox->ledger.tally[shard][class].spans, spans);
+	return read_total(&totals.pinned);
 }
 
-static void enlist(struct central_list *list, struct span *span, bool swept)
+size_t central_slack(void)
 {
-	span->swept = swept;
-	hlist_add_head(&span->link, swept ? &list->swept : &list->unswept);
+	return read_total(&totals.slack);
 }
 
-/* Spans grow with their class: few for a busy one, small for a rare one. */
-static struct span *add_span(unsigned int shard, unsigned int class,
-			     unsigned int blocks)
+size_t central_thin(void)
+{
+	return read_total(&totals.thin);
+}
+
+static inline void add_to_total(unsigned long *total, unsigned long *unsent,
+				long bytes)
+{
+	if (bytes && labs((long)counter_add(unsent, bytes)) >= TOTAL_STEP)
+		counter_add(total,
+			    __atomic_exchange_n(unsent, 0, __ATOMIC_RELAXED));
+}
+
+static void count_span(struct central_list *list, const struct span *span,
+		       int sign)
+{
+	WRITE_ONCE(list->stats.spans, list->stats.spans +
+		   sign * pages_to_bytes(span_pages_held(span)));
+	if (span->thin_pages)
+		list->thinned += sign * hweight64(span->thin_pages);
+}
+
+static void count_thin(struct central_list *list, const struct span *span,
+		       u64 were_thin)
+{
+	if (span->thin_pages != were_thin)
+		list->thinned += hweight64(span->thin_pages) -
+				 hweight64(were_thin);
+}
+
+/* Passes on what has changed under the lock, and releases it. */
+static void unlock_list(unsigned int shard, unsigned int class, long taken)
 {
 	struct central_list *list = &shards[shard].lists[class];
-	size_t has = list->stats.spans;
-	size_t bytes = max(blocks * size_class_bytes(class),
-			   max(min(8 * has, 64 * KiB), has / 2));
-	struct span *span = empty_spans_take(&list->empty, shard);
+	struct kspan_tally *shown = &mailbox->ledger.tally[shard][class];
+	long pinned = list->stats.spans / KSPAN_PAGE_SIZE -
+		      list->stats.free_pages;
+	long excess = list->stats.free_pages * PINNED_PER_FREE_PAGE - pinned;
+	long bytes = taken * (long)size_class_bytes(class);
+	long added = (pinned - list->pinned) * (long)KSPAN_PAGE_SIZE;
 
-	if (!span) {
-		lock_release(&list->lock);
-		span = span_create(shard, class, bytes);
-		lock_acquire(&list->lock);
+	WRITE_ONCE(list->stats.out, list->stats.out + bytes);
+	WRITE_ONCE(shown->out, list->stats.out);
+	WRITE_ONCE(shown->spans, list->stats.spans);
+	list->pinned = pinned;
+	add_to_total(&totals.pinned, &shards[shard].unsent.pinned, added);
+	add_to_total(&totals.slack, &shards[shard].unsent.slack, added - bytes);
+	add_to_total(&totals.thin, &shards[shard].unsent.thin,
+		     list->thinned * (long)KSPAN_PAGE_SIZE);
+	list->thinned = 0;
+	if (excess != list->excess) {
+		counter_add(&shards[shard].excess, excess - list->excess);
+		list->excess = excess;
 	}
-	if (span) {
-		count_span(span, 1);
-		enlist(list, span, false);
-	}
-	return span;
-}
-
-unsigned int central_take(unsigned int shard, unsigned int class, void **top,
-			  unsigned int count)
-{
-	struct central_list *list = &shards[shard].lists[class];
-	unsigned int taken = 0;
-
-	lock_acquire(&list->lock);
-	while (taken < count) {
-		struct span *span = first_span(&list->unswept) ?:
-				    first_span(&list->swept);
-
-		/* A short batch beats a span that may not be needed. */
-		if (!span && !taken)
-			span = add_span(shard, class, count);
-		if (!span)
-			break;
-
-		taken += span_take(span, top - taken, count - taken);
-		if (span->used == span->blocks)
-			hlist_del(&span->link);
-	}
-	count_out(shard, class, taken);
 	lock_release(&list->lock);
-	return taken;
 }
 
-/* Frees the leading @blocks that are in @span, and refiles it. */
-static unsigned int give_to_span(struct central_list *list, struct span *span,
-				 void **blocks, unsigned int count,
-				 struct hlist_head *empties)
+static void enlist(struct central_list *list, struct span *span)
 {
-	bool listed = span->used < span->blocks;
-	unsigned int done = span_give(span, blocks, count);
-
-	if (likely(listed && span->used && !span->swept))
-		return done;
-
-	if (listed)
-		hlist_del(&span->link);
-	if (span->used) {
-		enlist(list, span, false);
-	} else {
-		count_span(span, -1);
-		WRITE_ONCE(list->active, true);
-		if (!empty_spans_keep(&list->empty, span))
-			hlist_add_head(&span->link, empties);
+	if (span->free_pages) {
+		WRITE_ONCE(list->stats.free_pages, list->stats.free_pages +
+			   hweight64(span->free_pages));
+		hlist_add_head(&span->link, &list->sparse);
+		class_set_add(&shards[span->shard].sparse, span->class);
+	} else if (span->used < span->blocks) {
+		hlist_add_head(&span->link, &list->dense);
 	}
-	return done;
+}
+
+/* @free_pages are those that it was listed with. */
+static void delist(struct central_list *list, struct span *span, u64 free_pages)
+{
+	if (free_pages)
+		WRITE_ONCE(list->stats.free_pages, list->stats.free_pages -
+			   hweight64(free_pages));
+	hlist_del(&span->link);
+}
+
+/* The span whose free pages have lain longest is least likely to change. */
+static struct span *stalest_span(struct central_list *list)
+{
+	struct span *span;
+
+	if (list->stale.first)
+		return first_span(&list->stale);
+	while ((span = first_span(&list->sparse))) {
+		hlist_del(&span->link);
+		hlist_add_head(&span->link, &list->stale);
+	}
+	return first_span(&list->stale);
+}
+
+/* Puts the free pages of one span. Returns false if it lacks descriptors. */
+static bool split_one_span(unsigned int shard, unsigned int class)
+{
+	struct central_list *list = &shards[shard].lists[class];
+	struct span_split split;
+	struct span *span;
+
+	split.nr_holes = 0;
+	lock_acquire(&list->lock);
+	span = stalest_span(list);
+	if (span) {
+		delist(list, span, span->free_pages);
+		count_span(list, span, -1);
+		if (!span_split(span, &split)) {
+			split.pieces[0] = span;
+			split.nr_pieces = 1;
+		}
+		for (unsigned int i = 0; i < split.nr_pieces; i++) {
+			count_span(list, split.pieces[i], 1);
+			enlist(list, split.pieces[i]);
+		}
+	}
+	if (!list->stats.free_pages)
+		class_set_remove(&shards[shard].sparse, class);
+	unlock_list(shard, class, 0);
+
+	for (unsigned int i = 0; i < split.nr_holes; i++)
+		pages_put(shard, split.holes[i]);
+	return !span || split.nr_holes;
 }
 
 static void destroy_spans(struct hlist_head *spans)
@@ -150,17 +227,110 @@ static void destroy_spans(struct hlist_head *spans)
 	}
 }
 
-void central_defer_destroying(struct hlist_head *spans)
+static bool too_sparse(unsigned int shard)
 {
-	deferred = spans;
+	return (long)READ_ONCE(shards[shard].excess) >
+	       (long)(FREE_PAGES_FLOOR * PINNED_PER_FREE_PAGE);
 }
 
-void central_destroy_deferred(void)
+/* Each split puts a page that a free or a new span has paid for. */
+static void keep_to_bound(unsigned int shard)
 {
-	struct hlist_head *spans = deferred;
+	while (unlikely(too_sparse(shard))) {
+		unsigned int class = class_set_rotate(&shards[shard].sparse);
 
-	deferred = NULL;
-	destroy_spans(spans);
+		if (!class || !split_one_span(shard, class))
+			break;
+	}
+}
+
+/* Pages that are pinned anyway are filled first. */
+static unsigned int take_listed(struct central_list *list, void **top,
+				unsigned int count)
+{
+	unsigned int taken = 0;
+
+	while (taken < count) {
+		struct span *span = first_span(&list->dense) ?:
+				    first_span(&list->sparse) ?:
+				    first_span(&list->stale);
+		u64 free_pages, thin_pages;
+
+		if (!span)
+			break;
+		free_pages = span->free_pages;
+		thin_pages = span->thin_pages;
+		taken += span_take(span, top - taken, count - taken);
+		count_thin(list, span, thin_pages);
+		if (span->used == span->blocks ||
+		    span->free_pages != free_pages) {
+			delist(list, span, free_pages);
+			enlist(list, span);
+		}
+	}
+	return taken;
+}
+
+/* Spans grow with their class: few for a busy one, small for a rare one. */
+static unsigned int take_new(unsigned int shard, unsigned int class, void **top,
+			     unsigned int count)
+{
+	struct central_list *list = &shards[shard].lists[class];
+	size_t bytes = max(count * size_class_bytes(class),
+			   READ_ONCE(list->stats.spans) / GROWTH_SHARE);
+	struct span *span = span_create(shard, class, bytes);
+
+	if (!span)
+		return 0;
+
+	count = span_take(span, top, count);
+	lock_acquire(&list->lock);
+	count_span(list, span, 1);
+	enlist(list, span);
+	unlock_list(shard, class, count);
+	keep_to_bound(shard);
+	return count;
+}
+
+unsigned int central_take(unsigned int shard, unsigned int class, void **top,
+			  unsigned int count)
+{
+	struct central_list *list = &shards[shard].lists[class];
+	unsigned int taken;
+
+	lock_acquire(&list->lock);
+	taken = take_listed(list, top, count);
+	/* A short batch beats a span that may not be needed. */
+	if (taken) {
+		unlock_list(shard, class, taken);
+		return taken;
+	}
+	lock_release(&list->lock);
+	return take_new(shard, class, top, count);
+}
+
+/* Frees the leading @blocks that are in @span, and refiles it. */
+static unsigned int give_to_span(struct central_list *list, struct span *span,
+				 void **blocks, unsigned int count,
+				 struct hlist_head *empties)
+{
+	bool listed = span->used < span->blocks;
+	u64 free_pages = span->free_pages, thin_pages = span->thin_pages;
+	unsigned int done = span_give(span, blocks, count);
+
+	count_thin(list, span, thin_pages);
+	if (likely(listed && span->free_pages == free_pages))
+		return done;
+
+	if (listed)
+		delist(list, span, free_pages);
+	if (span->used) {
+		enlist(list, span);
+	} else {
+		count_span(list, span, -1);
+		hlist_add_head(&span->link, empties);
+	}
+	return done;
 }
 
 /* Moves the blocks of other shards to the front, and returns their count. */
@@ -170,7 +340,6 @@ static unsigned int give_to_shard(unsigned int shard, unsigned int class,
 	struct central_list *list = &shards[shard].lists[class];
 	struct hlist_head empties = { NULL };
 	unsigned int others = 0;
-	bool any_cached;
 
 	lock_acquire(&list->lock);
 	for (unsigned int i = 0; i < count;) {
@@ -182,108 +351,35 @@ static unsigned int give_to_shard(unsigned int shard, unsigned int class,
 			report_fatal("double free of %p", blocks[i]);
 		else
 			i += give_to_span(list, entry_span(entry), blocks + i,
-					  count - i, deferred ?: &empties);
+					  count - i, &empties);
 	}
-	count_out(shard, class, (long)others - count);
-	any_cached = list->empty.spans.first;
-	lock_release(&list->lock);
+	unlock_list(shard, class, (long)others - count);
 
-	if (any_cached) {
-		shelf_announce();
-		timer_raise();
-	}
 	destroy_spans(&empties);
+	keep_to_bound(shard);
 	return others;
 }
 
-unsigned int central_give(unsigned int class, void **blocks, unsigned int count)
+void central_give(unsigned int class, void **blocks, unsigned int count)
 {
-	unsigned int mask = 0;
-
-	while (count) {
-		unsigned int shard = entry_shard(block_entry(blocks[0]));
-
-		count = give_to_shard(shard, class, blocks, count);
-		mask |= BIT(shard);
-	}
-	return mask;
-}
-
-unsigned long central_out(unsigned int shard)
-{
-	return READ_ONCE(shards[shard].out);
-}
-
-unsigned long central_slack(unsigned int shard)
-{
-	unsigned long spans = 0;
-
-	for_each_class(class)
-		spans += central_stats(shard, class).spans;
-	return spans - min(spans, central_out(shard));
-}
-
-/* Returns false when no span is left to sweep. */
-static bool sweep_one_span(unsigned int shard, struct central_list *list)
-{
-	struct span_split split;
-	struct span *span;
-
-	split.nr_holes = 0;
-	lock_acquire(&list->lock);
-	span = first_span(&list->unswept);
-	if (span) {
-		hlist_del(&span->link);
-		count_span(span, -1);
-		if (!span_split(span, &split)) {
-			split.pieces[0] = span;
-			split.nr_pieces = 1;
-		}
-		for (unsigned int i = 0; i < split.nr_pieces; i++) {
-			count_span(split.pieces[i], 1);
-			if (split.pieces[i]->used < split.pieces[i]->blocks)
-				enlist(list, split.pieces[i], true);
-		}
-	}
-	lock_release(&list->lock);
-
-	for (unsigned int i = 0; i < split.nr_holes; i++)
-		pages_put(shard, split.holes[i]);
-	return span;
+	while (count)
+		count = give_to_shard(entry_shard(block_entry(blocks[0])), class,
+				      blocks, count);
 }
 
 void central_sweep(unsigned int shard)
 {
-	for_each_class(class) {
+	const struct class_set *sparse = &shards[shard].sparse;
+
+	for_each_class_in(class, sparse) {
 		/* Bounded, in case other threads keep freeing. */
 		unsigned long spans = central_stats(shard, class).spans /
 				      KSPAN_PAGE_SIZE;
 
-		while (spans &&
-		       sweep_one_span(shard, &shards[shard].lists[class]))
+		while (split_one_span(shard, class) &&
+		       class_set_has(sparse, class) && spans)
 			spans--;
 	}
-}
-
-static void release_empty(unsigned int shard, struct central_list *list)
-{
-	struct hlist_head spans = { NULL };
-
-	if (!READ_ONCE(list->active))
-		return;
-
-	lock_acquire(&list->lock);
-	WRITE_ONCE(list->active, false);
-	empty_spans_clear(&list->empty, shard, &spans);
-	lock_release(&list->lock);
-	destroy_spans(&spans);
-}
-
-void central_release_empty(void)
-{
-	for_each_shard(shard)
-		for_each_class(class)
-			release_empty(shard, &shards[shard].lists[class]);
 }
 
 void *central_find(unsigned int class, const void *addr)
@@ -296,8 +392,8 @@ void *central_find(unsigned int class, const void *addr)
 	lock_acquire(lock);
 	span = entry_span(block_entry(addr));
 	if (page_class(addr) == class && span_holds(span, addr))
-		block = span->start +
-			((char *)addr - span->start) / span->size * span->size;
+		block = (char *)addr -
+			((char *)addr - span->start) % span_block_size(span);
 	lock_release(lock);
 	return block;
 }
@@ -308,17 +404,14 @@ static void visit_spans(const struct hlist_head *spans, span_visitor *visit)
 		visit(container_of(at, struct span, link));
 }
 
-void central_each_span(unsigned int shard, bool empty, span_visitor *visit)
+void central_each_span(unsigned int shard, span_visitor *visit)
 {
 	for_each_class(class) {
 		const struct central_list *list = &shards[shard].lists[class];
 
-		if (empty) {
-			visit_spans(&list->empty.spans, visit);
-		} else {
-			visit_spans(&list->unswept, visit);
-			visit_spans(&list->swept, visit);
-		}
+		visit_spans(&list->dense, visit);
+		visit_spans(&list->sparse, visit);
+		visit_spans(&list->stale, visit);
 	}
 }
 

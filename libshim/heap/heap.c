@@ -9,16 +9,27 @@
 #include "libshim/heap/threads.h"
 #include "libshim/pages/huge.h"
 #include "libshim/pages/pages.h"
+#include "libshim/pages/retain.h"
 #include "libshim/pages/shard.h"
 #include "libshim/pages/shelf.h"
 
 /* From here on calloc() takes whole pages, which may be known to be zero. */
 #define CALLOC_PAGES_BYTES (128 * KiB)
 
+/* Trims this close together leave thread caches alone, if the heap is level. */
+#define TRIM_REST_MS		100
+#define TRIM_LEVEL_BYTES	(512 * KiB)
+
 /* By the shard of the thread that counted; only the sum has a meaning. */
 static struct {
 	unsigned long bytes;
 } __aligned(CACHE_LINE) large_bytes[NR_SHARDS];
+
+/* When the thread caches were last emptied, and central_pinned() after that. */
+static struct {
+	u64 at;
+	size_t pinned;
+} flushed;
 
 static kspan_oom_handler oom_handler;
 static __thread bool in_oom_handler;
@@ -30,6 +41,7 @@ static noinline void start(void)
 	shard_open(0);
 	pages_set_limit(settings()->limit);
 	huge_init();
+	retain_init();
 	threads_init(settings()->check);
 }
 
@@ -80,17 +92,17 @@ static void *try_alloc(size_t size, size_t align, bool zero)
 	return block && zero ? memset(block, 0, size) : block;
 }
 
-/* The caches of threads that are still allocating are out of reach. */
-static void empty_caches(void)
+static void flush_thread_caches(void)
 {
-	struct thread_cache *cache = my_cache();
+	threads_flush();
+	WRITE_ONCE(flushed.at, coarse_clock_ms());
+	WRITE_ONCE(flushed.pinned, central_pinned());
+}
 
-	if (cache)
-		thread_cache_flush(cache);
-	threads_harvest();
+static void sweep_spans(void)
+{
 	for_each_shard(shard)
 		central_sweep(shard);
-	central_release_empty();
 }
 
 bool heap_ask_oom_handler(size_t size)
@@ -115,7 +127,8 @@ void *heap_try_alloc(size_t size, size_t align, bool zero)
 
 void *heap_try_harder(size_t size, size_t align, bool zero)
 {
-	empty_caches();
+	flush_thread_caches();
+	sweep_spans();
 	/* The module counts what is shelved against its limits. */
 	shelf_deliver_all();
 	return try_alloc(size, align, zero);
@@ -233,10 +246,24 @@ void *heap_find(const void *addr)
 				     central_find(class, addr);
 }
 
-size_t heap_trim(size_t pad)
+/*
+ * Like glibc with its tcache, a program that trims after every request keeps
+ * the few blocks that the next will need.
+ */
+static bool flush_is_due(size_t pad)
+{
+	size_t then = READ_ONCE(flushed.pinned), now = central_pinned();
+
+	return coarse_clock_ms() - READ_ONCE(flushed.at) >= TRIM_REST_MS ||
+	       max(now, then) - min(now, then) > max(pad, TRIM_LEVEL_BYTES);
+}
+
+size_t heap_trim(size_t pad, bool thorough)
 {
 	heap_init();
-	empty_caches();
+	if (thorough || flush_is_due(pad))
+		flush_thread_caches();
+	sweep_spans();
 	return pages_to_bytes(pages_trim(bytes_to_pages_down(pad)));
 }
 

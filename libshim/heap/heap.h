@@ -28,8 +28,11 @@ void *heap_try_alloc_large(size_t size, size_t align, bool zero);
 /* The usable bytes of all such blocks. */
 size_t heap_large_bytes(void);
 
-/* Empties the caches, and drops free pages but @pad bytes. Returns the bytes. */
-size_t heap_trim(size_t pad);
+/*
+ * Empties the caches, and drops free pages but @pad bytes. Returns the bytes.
+ * Unless @thorough, it is cheap enough to call after every request.
+ */
+size_t heap_trim(size_t pad, bool thorough);
 
 /* Whether @addr is in a page of ours, as any @block below must be. */
 bool heap_owns(const void *addr);

@@ -7,9 +7,6 @@
 _Static_assert(NR_SHARDS <= CACHE_LINE, "a shard must fit in an entry");
 _Static_assert(SPAN_MAX_BLOCKS / 64 <= 32, "nonzero is too narrow");
 
-/* Blocks this small fill any single page well. */
-#define TINY_MAX		(1 * KiB)
-
 /* The range of colour(), and the length of span that is given room for it. */
 #define COLOUR_BYTES		(4 * KiB)
 #define COLOUR_WORTH_BYTES	(64 * KiB)
@@ -40,9 +37,7 @@ struct span *span_describe(unsigned int shard, unsigned int class, char *start,
 	if (span)
 		*span = (struct span){
 			.start = start,
-			.inverse = ~0ULL / size + 1,
 			.length = blocks * size,
-			.size = size,
 			.blocks = blocks,
 			.class = class,
 			.shard = shard,
@@ -62,22 +57,24 @@ void span_map_pages(struct span *span)
 			    (unsigned long)span | span->shard);
 }
 
-/* The fewest pages that blocks of @size fill to seven eighths. */
-static unsigned long least_pages(u32 size)
+/* The fewest pages that blocks of @class fill to seven eighths. */
+static unsigned long least_pages(unsigned int class)
 {
-	u32 bytes = round_up(size, KSPAN_PAGE_SIZE);
+	size_t size = size_class_bytes(class);
+	size_t bytes = round_up(size, KSPAN_PAGE_SIZE);
 
-	while (bytes % size > bytes / 8)
+	while (blocks_in(bytes, class) * size < bytes - bytes / 8)
 		bytes += KSPAN_PAGE_SIZE;
 	return bytes / KSPAN_PAGE_SIZE;
 }
 
-static unsigned long best_pages(u32 size, size_t bytes)
+static unsigned long best_pages(unsigned int class, size_t bytes)
 {
+	size_t size = size_class_bytes(class);
 	size_t most = min(pages_to_bytes(SPAN_MAX_PAGES - 1),
 			  SPAN_MAX_BLOCKS * size);
 
-	bytes = (u32)clamp(bytes, size, most) / size * size;
+	bytes = blocks_in(clamp(bytes, size, most), class) * size;
 	if (size > NATURAL_ALIGN_MAX && bytes >= COLOUR_WORTH_BYTES)
 		bytes += COLOUR_BYTES;
 	return bytes_to_pages(bytes);
@@ -94,7 +91,8 @@ static size_t colour(unsigned long first, u32 size, size_t slack)
 
 	if (size <= NATURAL_ALIGN_MAX || !lines)
 		return 0;
-	return (1 + ((u32)first * GOLDEN_RATIO_32 >> 16) % lines) * CACHE_LINE;
+	return (1 + (((u32)first * GOLDEN_RATIO_32 >> 16) * lines >> 16)) *
+	       CACHE_LINE;
 }
 
 struct span *span_create(unsigned int shard, unsigned int class, size_t bytes)
@@ -105,9 +103,8 @@ struct span *span_create(unsigned int shard, unsigned int class, size_t bytes)
 	struct span *span;
 	u64 run;
 
-	req.wanted = best_pages(size, bytes);
-	req.least = min(least_pages(size), req.wanted);
-	req.tiny_blocks = size <= TINY_MAX;
+	req.least = least_pages(class);
+	req.wanted = max(best_pages(class, bytes), req.least);
 	run = pages_get(&req);
 	if (!run)
 		return NULL;
@@ -115,9 +112,9 @@ struct span *span_create(unsigned int shard, unsigned int class, size_t bytes)
 	first = kspan_run_first(run);
 	end = kspan_run_end(run);
 	room = pages_to_bytes(end - first);
-	blocks = min(room / size, SPAN_MAX_BLOCKS);
+	blocks = min(blocks_in(room, class), SPAN_MAX_BLOCKS);
 	span = span_describe(shard, class, page_address(first) +
-			     colour(first, size, room % size), blocks);
+			     colour(first, size, room - blocks * size), blocks);
 	if (!span) {
 		pages_unget(shard, run);
 		return NULL;
@@ -130,6 +127,7 @@ struct span *span_create(unsigned int shard, unsigned int class, size_t bytes)
 	for (unsigned long i = 0; i * 64 < blocks; i++)
 		span->free[i] = low_bits(blocks - i * 64);
 	span->nonzero = low_bits(DIV_ROUND_UP(blocks, 64));
+	span->free_pages = low_bits(span_pages_held(span));
 	span_map_pages(span);
 	pagemap_set_class(first, span_end(span), class);
 	return span;
@@ -150,10 +148,60 @@ void span_destroy(struct span *span)
 	pages_put(shard, run);
 }
 
-void span_forget(struct span *span)
+/* Counts the used blocks from @from to @to, until it has found @enough. */
+static unsigned long count_used(const struct span *span, unsigned long from,
+				unsigned long to, unsigned long enough)
 {
-	pages_uncharge(span->shard, span_end(span) - span_first(span));
-	span_free_descriptor(span);
+	unsigned long used = 0;
+
+	for (; from < to && used < enough; from = round_up(from + 1, 64))
+		used += hweight64(~span->free[from / 64] >> (from % 64) &
+				  low_bits(to - from));
+	return used;
+}
+
+void span_review_pages(struct span *span, u64 pages)
+{
+	size_t lead = (unsigned long)span->start % KSPAN_PAGE_SIZE;
+	unsigned int class = span->class;
+	unsigned long thick = blocks_in(KSPAN_PAGE_SIZE / THIN_SHARE - 1,
+					class) + 1;
+
+	span->free_pages &= ~pages;
+	span->thin_pages &= ~pages;
+	for (; pages; pages &= pages - 1) {
+		unsigned long page = __ffs(pages), used;
+		size_t end = pages_to_bytes(page + 1) - lead;
+
+		used = count_used(span,
+				  blocks_in(end - min(end, KSPAN_PAGE_SIZE), class),
+				  min(blocks_in(end - 1, class) + 1, span->blocks),
+				  thick);
+		span->free_pages |= (u64)!used << page;
+		span->thin_pages |= (u64)(used && used < thick) << page;
+	}
+}
+
+/* The pages that lie from @low to the end of the block at @high. */
+static u64 pages_under(const struct span *span, const char *low,
+		       const char *high)
+{
+	unsigned long last = page_of(high + span_block_size(span) - 1);
+
+	return (2ULL << (last - span_first(span))) -
+	       BIT(page_of(low) - span_first(span));
+}
+
+/* All free blocks up to @last have been taken, which fills the pages before. */
+static void note_taken(struct span *span, const char *last)
+{
+	u64 filled = pages_under(span, span->start, last) >> 1;
+
+	if (!((span->free_pages | span->thin_pages) & (filled << 1 | 1)))
+		return;
+	span->free_pages &= ~filled;
+	span->thin_pages &= ~filled;
+	span_review_pages(span, filled + 1);
 }
 
 /* Lowest address first, for programs walk blocks in the order they got them. */
@@ -161,7 +209,7 @@ unsigned int span_take(struct span *span, void **top, unsigned int most)
 {
 	unsigned int count = min(most, span->blocks - span->used);
 	void **bottom = top - count;
-	size_t size = span->size;
+	size_t size = span_block_size(span);
 
 	while (top > bottom) {
 		unsigned long i = __ffs(span->nonzero);
@@ -182,13 +230,15 @@ unsigned int span_take(struct span *span, void **top, unsigned int most)
 			span->nonzero &= span->nonzero - 1;
 	}
 	span->used += count;
+	if (count)
+		note_taken(span, *bottom);
 	return count;
 }
 
 static _Noreturn void reject(const struct span *span, const void *block)
 {
 	if (span_holds(span, block) &&
-	    ((const char *)block - span->start) % span->size)
+	    ((const char *)block - span->start) % span_block_size(span))
 		report_fatal("invalid free of %p, which is inside a block",
 			     block);
 	report_fatal("double free of %p", block);
@@ -209,8 +259,8 @@ static void mark_free(struct span *span, unsigned long i, u64 bits)
 	u64 twice = span->free[i] & bits;
 
 	if (unlikely(twice))
-		reject(span,
-		       span->start + (i * 64 + __ffs(twice)) * span->size);
+		reject(span, span->start +
+			     (i * 64 + __ffs(twice)) * span_block_size(span));
 	span->free[i] |= bits;
 	span->nonzero |= BIT(i);
 }
@@ -218,9 +268,10 @@ static void mark_free(struct span *span, unsigned long i, u64 bits)
 /* One product gives the quotient, and shows a remainder. */
 static unsigned long index_at(const struct span *span, unsigned long offset)
 {
-	unsigned __int128 product = (unsigned __int128)offset * span->inverse;
+	unsigned long inverse = size_classes.inverse[span->class];
+	unsigned __int128 product = (unsigned __int128)offset * inverse;
 
-	if (unlikely((u64)product >= span->inverse))
+	if (unlikely((u64)product >= inverse))
 		reject(span, span->start + offset);
 	return product >> 64;
 }
@@ -229,7 +280,7 @@ static unsigned long index_at(const struct span *span, unsigned long offset)
 static bool give_streak(struct span *span, void *const *blocks)
 {
 	char *first = blocks[0], *last = blocks[STREAK - 1];
-	long step = first < last ? span->size : -(long)span->size;
+	long size = span_block_size(span), step = first < last ? size : -size;
 	unsigned long index, shift;
 
 	if (last - first != (STREAK - 1) * step || !span_holds(span, first) ||
@@ -249,9 +300,10 @@ static unsigned int give_word(struct span *span, void *const *blocks,
 			      unsigned int count)
 {
 	unsigned long index = index_at(span, (char *)blocks[0] - span->start);
-	unsigned long i = index / 64, skipped = i * 64 * span->size;
+	unsigned long word_bytes = 64 * span_block_size(span);
+	unsigned long i = index / 64, skipped = i * word_bytes;
 	unsigned long start = (unsigned long)span->start + skipped;
-	unsigned long length = min(64UL * span->size, span->length - skipped);
+	unsigned long length = min(word_bytes, span->length - skipped);
 	u64 bits = BIT(index % 64);
 	unsigned int done;
 
@@ -269,6 +321,27 @@ static unsigned int give_word(struct span *span, void *const *blocks,
 	return done;
 }
 
+/* Looks at the pages of the @blocks that were freed, or at all if that is less. */
+static void note_given(struct span *span, void *const *blocks,
+		       unsigned int count)
+{
+	u64 pages = low_bits(span_pages_held(span));
+
+	if (!span->used) {
+		span->free_pages = pages;
+		span->thin_pages = 0;
+		return;
+	}
+	if (count >= 8 * span_pages_held(span)) {
+		pages &= ~span->free_pages;
+	} else {
+		pages = 0;
+		for (unsigned int i = 0; i < count; i++)
+			pages |= pages_under(span, blocks[i], blocks[i]);
+	}
+	span_review_pages(span, pages);
+}
+
 unsigned int span_give(struct span *span, void *const *blocks,
 		       unsigned int count)
 {
@@ -284,6 +357,7 @@ unsigned int span_give(struct span *span, void *const *blocks,
 	} while (done < count && span_holds(span, blocks[done]));
 
 	span->used -= done;
+	note_given(span, blocks, done);
 	return done;
 }
 

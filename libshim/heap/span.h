@@ -13,36 +13,35 @@
 #define SPAN_MAX_PAGES	64UL
 #define SPAN_MAX_BLOCKS	2048UL
 
+/* A page is thin if used blocks touch it, and fill less than this share. */
+#define THIN_SHARE	4
+
 /**
  * struct span - the descriptor
  * @link: In a list of its class, unless it is full.
  * @start: Block 0, which is within the first page. The pages end with the one
  *	that holds the end of the last block.
- * @inverse: 2^64 / @size, rounded up.
- * @length: @blocks * @size; zero once the span is gone.
- * @size: Of a block.
+ * @free_pages: Bit i says that no used block touches page i.
+ * @thin_pages: Bit i says that page i is thin.
+ * @length: Of all its blocks; zero once the span is gone.
  * @nonzero: Bit i says that @free[i] is not zero.
  * @blocks: How many there are.
  * @used: How many are live or in a thread cache.
- * @slot: Its place on the shelf while it is empty and cached.
  * @class: The size class.
  * @shard: Who made it.
- * @swept: Nothing has been freed since it was last searched for free pages.
  * @free: A bit for each block.
  */
 struct span {
 	struct hlist_node link;
 	char *start;
-	u64 inverse;
+	u64 free_pages;
+	u64 thin_pages;
 	u32 length;
-	u32 size;
 	u32 nonzero;
 	u16 blocks;
 	u16 used;
-	u16 slot;
 	u8 class;
 	u8 shard;
-	bool swept;
 	u64 free[];
 };
 
@@ -65,6 +64,11 @@ static inline struct span *entry_span(unsigned long entry)
 	return (struct span *)round_down(entry, CACHE_LINE);
 }
 
+static inline size_t span_block_size(const struct span *span)
+{
+	return size_class_bytes(span->class);
+}
+
 static inline unsigned long span_first(const struct span *span)
 {
 	return page_of(span->start);
@@ -73,6 +77,11 @@ static inline unsigned long span_first(const struct span *span)
 static inline unsigned long span_end(const struct span *span)
 {
 	return page_of(span->start + span->length - 1) + 1;
+}
+
+static inline unsigned long span_pages_held(const struct span *span)
+{
+	return span_end(span) - span_first(span);
 }
 
 static inline bool span_holds(const struct span *span, const void *addr)
@@ -98,15 +107,15 @@ struct span *span_create(unsigned int shard, unsigned int class, size_t bytes);
 /* Gives back the pages of a span that is empty and in no list. No lock. */
 void span_destroy(struct span *span);
 
-/* The same, for a cached empty span whose pages the module has taken. */
-void span_forget(struct span *span);
-
 /* Stores up to @most blocks downwards from @top[-1]. Returns how many. */
 unsigned int span_take(struct span *span, void **top, unsigned int most);
 
 /* Frees @blocks for as long as they are in @span. Returns how many. */
 unsigned int span_give(struct span *span, void *const *blocks,
 		       unsigned int count);
+
+/* Brings @free_pages and @thin_pages up to date for a mask of @pages. */
+void span_review_pages(struct span *span, u64 pages);
 
 /* A descriptor alone; its bitmap is left to the caller. */
 struct span *span_describe(unsigned int shard, unsigned int class, char *start,

@@ -1,28 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "libshim/heap/span_split.h"
 
-/* Bit i says that a used block touches page i. */
-static u64 pinned_pages(const struct span *span)
-{
-	unsigned long lead = (unsigned long)span->start % KSPAN_PAGE_SIZE;
-	unsigned long used[SPAN_MAX_BLOCKS / 64], index = 0;
-	u64 pinned = 0;
-
-	for (unsigned int i = 0; i * 64 < span->blocks; i++)
-		used[i] = ~span->free[i];
-	while ((index = find_next_bit(used, span->blocks, index)) <
-	       span->blocks) {
-		unsigned long offset = lead + index * span->size;
-		unsigned long end = bytes_to_pages(offset + span->size);
-
-		pinned |= low_bits(end) & ~low_bits(offset / KSPAN_PAGE_SIZE);
-		/* Skip the blocks that lie wholly in pages already pinned. */
-		index = max(index + 1,
-			    (pages_to_bytes(end) - lead) / span->size);
-	}
-	return pinned;
-}
-
 /* The 64 bits of the bitmap from @index on; those past its end are junk. */
 static u64 free_bits_at(const struct span *span, unsigned long index)
 {
@@ -39,21 +17,23 @@ static struct span *cut_piece(const struct span *span, unsigned long first,
 {
 	char *low = page_address(first), *high = page_address(end);
 	size_t skipped = low > span->start ? low - span->start : 0;
-	unsigned long from = DIV_ROUND_UP(skipped, span->size);
-	unsigned long to = min((high - span->start) / span->size, span->blocks);
+	size_t size = span_block_size(span);
+	unsigned long from = DIV_ROUND_UP(skipped, size);
+	unsigned long to = min((high - span->start) / size, span->blocks);
 	struct span *piece;
 
 	piece = span_describe(span->shard, span->class,
-			      span->start + from * span->size, to - from);
+			      span->start + from * size, to - from);
 	if (!piece)
 		return NULL;
 
 	piece->used = piece->blocks;
 	for (unsigned long i = 0; from < to; i++, from += 64) {
 		piece->free[i] = free_bits_at(span, from) & low_bits(to - from);
-		piece->used -= __builtin_popcountl(piece->free[i]);
+		piece->used -= hweight64(piece->free[i]);
 		piece->nonzero |= (u32)!!piece->free[i] << i;
 	}
+	span_review_pages(piece, low_bits(span_pages_held(piece)));
 	return piece;
 }
 
@@ -90,8 +70,8 @@ static bool cut_pieces(const struct span *span, u64 pinned,
 bool span_split(struct span *span, struct span_split *split)
 {
 	unsigned long base = span_first(span), first, end;
-	u64 pinned = pinned_pages(span);
-	u64 holes = low_bits(span_end(span) - base) & ~pinned;
+	u64 holes = span->free_pages;
+	u64 pinned = low_bits(span_pages_held(span)) & ~holes;
 
 	if (!holes || !cut_pieces(span, pinned, split))
 		return false;

@@ -5,50 +5,43 @@
 #include "libshim/base/discard.h"
 #include "libshim/base/meta.h"
 #include "libshim/base/os.h"
-#include "libshim/heap/central.h"
-#include "libshim/heap/scavenger.h"
+#include "libshim/heap/steal.h"
 #include "libshim/heap/threads.h"
 #include "libshim/heap/tick.h"
 #include "libshim/pages/shard.h"
 #include "libshim/pages/timer.h"
 
-/* Spares are exited threads' caches, kept for new ones, up to this room. */
-#define SPARE_ROOM	(6 * MiB)
+/* Spares are exited threads' caches. The first so many keep their blocks. */
+#define WARM_SPARES	16
 
-/* Overflows, with no refill between, after which a cache is offered. */
-#define OFFER_SPILLS	4
+/* Slow calls between two looks at the clock. */
+#define CLOCK_EVERY	8
 
 /*
  * A thread's destructor gives up its cache. One whose first call comes from the
  * last round of destructors misses that, so each also holds @alive, a robust
  * mutex, and new threads look for one whose owner has died.
  *
- * A thread that is only freeing may be about to sleep, and each block in its
- * cache can pin a page. So it offers the cache: it stops popping, and sets
- * @offered. Others may then harvest it (see bins.h) under @lock, which nests in
- * threads.lock, until the owner takes it back. A spare is always offered.
+ * A pop writes even when it fails. So a thread that samples, and whose fast pops
+ * all fail, has all-zero stacks of its own for them, in @decoy.
  */
 struct thread {
 	struct thread_cache cache;
 	struct list_head link;
 	pthread_mutex_t alive;
-	struct lock lock;
-	bool offered;
-	bool harvested;
+	struct stacks *decoy;
 } __aligned(CACHE_LINE);
 
 static struct {
 	struct lock lock;
 	struct list_head list;
 	struct list_head spares;
-	size_t spare_room;
+	unsigned int warm_spares;
 	unsigned int in_shard[NR_SHARDS];
 	unsigned int last_number;
-	struct meta_pool pool;
 	pthread_key_t key;
 	bool ready;
 	enum thread_mode usual_mode;	/* caching, sampling or checking */
-	unsigned long harvested_in;	/* see harvest_if_due() */
 } threads;
 
 static struct thread_cache no_cache __sparse;
@@ -80,76 +73,77 @@ static void hold_alive(struct thread *thread)
 		pthread_mutex_destroy(&thread->alive);
 }
 
-static void offer(struct thread *thread)
+static struct stacks *decoy_of(struct thread *thread)
 {
-	__atomic_store_n(&thread->offered, true, __ATOMIC_RELEASE);
-}
-
-static void take_back(struct thread *thread)
-{
-	lock_acquire(&thread->lock);
-	WRITE_ONCE(thread->offered, false);
-	lock_release(&thread->lock);
-	if (thread->harvested)
-		bins_resume(&thread->cache);
-	thread->harvested = false;
+	if (!thread->decoy)
+		thread->decoy = meta_alloc(sizeof(*thread->decoy));
+	return thread->decoy;
 }
 
 /* @thread is the caller's cache from here on, or NULL in a mode without one. */
 static void set_mode(enum thread_mode mode, struct thread *thread)
 {
-	if (mode == THREAD_OFFERED)
-		offer(thread);
-	else if (thread && READ_ONCE(thread->offered))
-		take_back(thread);
-
 	my_mode = mode;
 	free_stacks = thread ? &thread->cache.stacks : &no_cache.stacks;
-	alloc_stacks = mode == THREAD_CACHING ? free_stacks : &no_cache.stacks;
+	alloc_stacks = free_stacks;
+	if (thread && mode == THREAD_SAMPLING)
+		alloc_stacks = decoy_of(thread) ?: &no_cache.stacks;
 }
 
-static void destroy(struct thread *thread)
+static void halve(struct thread_cache *cache, unsigned long times)
 {
-	take_back(thread);
-	thread_cache_destroy(&thread->cache);
-	meta_give(&threads.pool, thread);
+	steal_block(cache);
+	thread_cache_halve(cache, times);
+	steal_allow(cache);
 }
 
-/* Of a spare. An empty one counts too, so that their number is bounded. */
-static size_t weight(const struct thread *thread)
+/*
+ * Whoever finds the budget overdrawn halves its own cache, and empties those of
+ * sleepers. Busy threads come here themselves, once theirs have been closed.
+ */
+static noinline void repay(struct thread_cache *cache)
 {
-	return thread->cache.room + SPARE_ROOM / 64;
+	bool others = true;
+
+	while (budget_exceeds(BUDGET_ALL)) {
+		if (cache && READ_ONCE(cache->room))
+			halve(cache, 1);
+		else if (!others)
+			break;
+		if (others && budget_exceeds(BUDGET_ALL))
+			others = steal_from_all(cache);
+	}
+}
+
+static void keep_to_budget(struct thread_cache *cache)
+{
+	if (unlikely(budget_exceeds(BUDGET_ALL)))
+		repay(cache);
+}
+
+static void enlist_locked(struct thread *thread)
+{
+	hold_alive(thread);
+	list_add(&thread->link, &threads.list);
+	threads.in_shard[thread->cache.shard]++;
 }
 
 /* The caller holds @thread->alive. */
 static void retire(struct thread *thread)
 {
-	bool spare;
+	bool warm = READ_ONCE(threads.warm_spares) < WARM_SPARES;
+
+	if (!warm)
+		halve(&thread->cache, MAX_ORDER);
 
 	lock_acquire(&threads.lock);
 	pthread_mutex_unlock(&thread->alive);
 	list_del(&thread->link);
 	threads.in_shard[thread->cache.shard]--;
-	spare = threads.spare_room + weight(thread) <= SPARE_ROOM;
-	if (spare) {
-		threads.spare_room += weight(thread);
-		list_add(&thread->link, &threads.spares);
-		offer(thread);
-	}
+	list_add(&thread->link, warm ? &threads.spares : threads.spares.prev);
+	WRITE_ONCE(threads.warm_spares, threads.warm_spares + warm);
 	lock_release(&threads.lock);
-	if (!spare)
-		destroy(thread);
-}
-
-static struct thread *pop_spare_locked(void)
-{
-	struct thread *spare = thread_of(threads.spares.next);
-
-	if (list_empty(&threads.spares))
-		return NULL;
-	list_del(&spare->link);
-	threads.spare_room -= weight(spare);
-	return spare;
+	keep_to_budget(NULL);
 }
 
 static void on_thread_exit(void *thread)
@@ -202,24 +196,34 @@ static struct thread *find_dead_locked(void)
 	return NULL;
 }
 
-static struct thread *new_thread_locked(void)
+static unsigned int quietest_shard_locked(void)
 {
-	struct thread *thread;
-	unsigned int shard = 0, number;
-
-	thread = meta_take(&threads.pool, sizeof(*thread));
-	if (!thread)
-		return NULL;
+	unsigned int shard = 0;
 
 	for (unsigned int other = 1; other < NR_SHARDS; other++)
 		if (threads.in_shard[other] < threads.in_shard[shard])
 			shard = other;
 	shard_open(shard);
-	/* A recycled cache keeps its number, which keeps them all small. */
-	number = thread->cache.number ?: ++threads.last_number;
-	memset(thread, 0, sizeof(*thread));
-	thread->cache.number = number;
-	thread->cache.shard = shard;
+	return shard;
+}
+
+static struct thread *unused_thread_locked(void)
+{
+	struct thread *thread = thread_of(threads.spares.next);
+
+	if (!list_empty(&threads.spares)) {
+		list_del(&thread->link);
+		WRITE_ONCE(threads.warm_spares, threads.warm_spares -
+						!!threads.warm_spares);
+	} else {
+		thread = meta_alloc(sizeof(*thread));
+		if (!thread)
+			return NULL;
+		thread->cache.number = ++threads.last_number;
+		steal_register(&thread->cache);
+	}
+	if (!READ_ONCE(thread->cache.room))
+		thread->cache.shard = quietest_shard_locked();
 	return thread;
 }
 
@@ -232,12 +236,9 @@ static void make_cache(enum thread_mode mode)
 
 	lock_acquire(&threads.lock);
 	dead = find_dead_locked();
-	thread = pop_spare_locked() ?: new_thread_locked();
-	if (thread) {
-		hold_alive(thread);
-		threads.in_shard[thread->cache.shard]++;
-		list_add(&thread->link, &threads.list);
-	}
+	thread = unused_thread_locked();
+	if (thread)
+		enlist_locked(thread);
 	lock_release(&threads.lock);
 	if (dead)
 		retire(dead);
@@ -266,87 +267,76 @@ struct thread_cache *my_cache(void)
 	return me() ? &me()->cache : NULL;
 }
 
-static unsigned int harvest_list(struct list_head *list)
+/* Returns whether a tick has passed since the cache last decayed. */
+static bool keep_time(struct thread_cache *cache)
 {
-	unsigned int shards = 0;
+	unsigned long ticks;
 
-	for (struct list_head *at = list->next; at != list; at = at->next) {
-		struct thread *thread = thread_of(at);
+	if (likely(cache->slow_calls++ % CLOCK_EVERY))
+		return false;
+	ticks = tick() - cache->tick;
+	cache->tick += ticks;
+	if (ticks)
+		thread_cache_halve(cache, ticks);
+	return ticks;
+}
 
-		if (!READ_ONCE(thread->offered))
-			continue;
-		lock_acquire(&thread->lock);
-		if (__atomic_load_n(&thread->offered, __ATOMIC_ACQUIRE)) {
-			shards |= bins_harvest(&thread->cache);
-			thread->harvested = true;
-		}
-		lock_release(&thread->lock);
+/* Returns the cache to use: none in a handler of SIGABRT, after a report. */
+static struct thread_cache *enter_slow_path(struct thread_cache *cache)
+{
+	if (!cache || unlikely(cache->in_slow_path)) {
+		tick();
+		return NULL;
 	}
-	return shards;
+	cache->in_slow_path = true;
+	steal_block(cache);
+	cache->wants_room = keep_time(cache);
+	return cache;
 }
 
-void threads_harvest(void)
+static void leave_slow_path(struct thread_cache *cache)
 {
-	struct hlist_head emptied = { NULL };
-	unsigned int shards;
-
-	/* In a fork handler, no lock would keep an owner from its cache. */
-	if (locks_needless())
-		return;
-
-	central_defer_destroying(&emptied);
-	lock_acquire(&threads.lock);
-	shards = harvest_list(&threads.list) | harvest_list(&threads.spares);
-	lock_release(&threads.lock);
-	central_destroy_deferred();
-	scavenger_note_give(shards);
-	scavenger_sweep(shards, true);
-}
-
-/* Once after each tick and each fall. Both counts only rise. */
-static void harvest_if_due(void)
-{
-	unsigned long epoch = tick_count() + scavenger_falls();
-
-	if (unlikely(epoch != READ_ONCE(threads.harvested_in)) &&
-	    __atomic_exchange_n(&threads.harvested_in, epoch,
-				__ATOMIC_RELAXED) != epoch)
-		threads_harvest();
+	if (cache) {
+		steal_allow(cache);
+		cache->in_slow_path = false;
+		if (unlikely(cache->wants_room))
+			steal_from_idle(cache);
+	}
+	keep_to_budget(cache);
+	timer_raise();
 }
 
 void *threads_refill(struct thread_cache *cache, unsigned int class)
 {
-	void *block = thread_cache_refill(cache, class);
+	void *block;
 
-	harvest_if_due();
+	cache = enter_slow_path(cache);
+	block = thread_cache_refill(cache, class);
+	leave_slow_path(cache);
 	return block;
 }
 
 void threads_spill(unsigned int class, void *block)
 {
-	struct thread_cache *cache = my_cache();
+	struct thread_cache *cache = enter_slow_path(my_cache());
 
 	thread_cache_spill(cache, class, block);
-	harvest_if_due();
-	if (cache && cache->spills >= OFFER_SPILLS && !__libc_single_threaded)
-		set_mode(THREAD_OFFERED,
-			 container_of(cache, struct thread, cache));
-	timer_raise();
+	leave_slow_path(cache);
 }
 
-static void visit_list(struct list_head *list, cache_visitor *visit,
-		       void *context)
+void threads_flush(void)
 {
-	for (struct list_head *at = list->next; at != list; at = at->next)
-		visit(&thread_of(at)->cache, context);
+	struct thread_cache *cache = me() ? &me()->cache : NULL;
+
+	if (cache)
+		halve(cache, MAX_ORDER);
+	steal_from_all(cache);
 }
 
-void threads_each_cache(cache_visitor *visit, void *context)
+static void keep_in_child(struct thread *thread)
 {
-	lock_acquire(&threads.lock);
-	visit_list(&threads.list, visit, context);
-	visit_list(&threads.spares, visit, context);
-	lock_release(&threads.lock);
+	steal_register(&thread->cache);
+	bins_recount(&thread->cache);
 }
 
 /*
@@ -355,27 +345,22 @@ void threads_each_cache(cache_visitor *visit, void *context)
  */
 void threads_forget_others(void)
 {
-	struct thread *thread = me();
+	struct list_head *spares = &threads.spares;
 
 	backend_note_lost_pages();
-	while (!list_empty(&threads.list)) {
-		struct thread *other = thread_of(threads.list.next);
-
-		list_del(&other->link);
-		if (other != thread)
-			thread_cache_abandon(&other->cache);
-	}
+	steal_forget_all();
+	INIT_LIST_HEAD(&threads.list);
 	memset(threads.in_shard, 0, sizeof(threads.in_shard));
-	if (thread) {
-		list_add(&thread->link, &threads.list);
-		threads.in_shard[thread->cache.shard] = 1;
-		libc_mutex_drop_inherited(&thread->alive);
-		hold_alive(thread);
+	for (struct list_head *at = spares->next; at != spares; at = at->next)
+		keep_in_child(thread_of(at));
+	if (me()) {
+		keep_in_child(me());
+		libc_mutex_drop_inherited(&me()->alive);
+		enlist_locked(me());
 	}
 }
 
 void threads_each_lock(lock_visitor *visit)
 {
 	visit(&threads.lock);
-	visit(&threads.pool.lock);
 }

@@ -11,8 +11,6 @@
  * @THREAD_CACHING: The fast paths pop and push.
  * @THREAD_SAMPLING: The fast paths only push, so that the profiler sees every
  *	allocation. It pops from free_stacks.
- * @THREAD_OFFERED: Other threads may empty the cache, so nothing pops until
- *	my_cache() has taken it back.
  * @THREAD_CHECKING: It gets none, so that every call reaches the checks.
  * @THREAD_DISCARDING: It is in a function of libc that may be hooked, and its
  *	cache is set aside. Calls from the hook go without.
@@ -22,7 +20,6 @@ enum thread_mode {
 	THREAD_NEW,
 	THREAD_CACHING,
 	THREAD_SAMPLING,
-	THREAD_OFFERED,
 	THREAD_CHECKING,
 	THREAD_DISCARDING,
 	THREAD_EXITED,
@@ -43,10 +40,7 @@ void threads_init(bool checking);
 void threads_set_sampling(bool on);
 bool threads_are_sampling(void);
 
-/*
- * The caller's cache, made if need be; or NULL. It is the caller's alone until
- * its next threads_spill().
- */
+/* The caller's cache, made if need be; or NULL. */
 struct thread_cache *my_cache(void);
 
 /* The caller's shard, or 0 if it has no cache. Changes no mode. */
@@ -59,12 +53,8 @@ static inline unsigned int my_shard(void)
 void *threads_refill(struct thread_cache *cache, unsigned int class);
 void threads_spill(unsigned int class, void *block);
 
-/* Empties the offered caches: of exited threads, and those only freeing. */
-void threads_harvest(void);
-
-/* Visits the caches of live and of exited threads, with their list locked. */
-typedef void cache_visitor(const struct thread_cache *cache, void *context);
-void threads_each_cache(cache_visitor *visit, void *context);
+/* Empties the caller's cache, and those of all threads that are not busy. */
+void threads_flush(void);
 
 /* In the child of a fork, with all locks held. */
 void threads_forget_others(void);

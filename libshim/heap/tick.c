@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: MIT
-#include "libshim/heap/central.h"
-#include "libshim/heap/scavenger.h"
 #include "libshim/heap/tick.h"
 #include "libshim/pages/pages.h"
 
@@ -14,8 +12,6 @@ static noinline void keep_house(unsigned long last, unsigned long now)
 					 __ATOMIC_RELAXED, __ATOMIC_RELAXED) ||
 	    !last)
 		return;
-	scavenger_tick();
-	central_release_empty();
 	pages_age();
 }
 
@@ -27,9 +23,4 @@ unsigned long tick(void)
 	if (unlikely(now > last))
 		keep_house(last, now);
 	return now;
-}
-
-unsigned long tick_count(void)
-{
-	return READ_ONCE(last_tick);
 }

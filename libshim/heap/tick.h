@@ -6,7 +6,4 @@
 /* Does what is due, at most once a tick (128 ms). Returns the time in ticks. */
 unsigned long tick(void);
 
-/* The same, as of the last call. Does not look at the clock. */
-unsigned long tick_count(void);
-
 #endif /* LIBSHIM_HEAP_TICK_H */

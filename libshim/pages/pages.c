@@ -55,7 +55,7 @@ unsigned long pages_in_use(void)
 	return pages;
 }
 
-void pages_uncharge(unsigned int shard, unsigned long pages)
+static void uncharge(unsigned int shard, unsigned long pages)
 {
 	if (pages)
 		counter_add(&in_use[shard].pages, -pages);
@@ -75,23 +75,39 @@ static bool charge(unsigned int shard, unsigned long pages)
 	counter_add(&in_use[shard].pages, pages);
 	if (likely(!limit) || pages_to_bytes(pages_in_use()) <= limit)
 		return true;
-	pages_uncharge(shard, pages);
+	uncharge(shard, pages);
 	return false;
 }
 
-static bool charge_request(struct page_request *req)
+/* The heap is many huge pages long, or has been and is in a burst again. */
+static bool spans_will_fill_huge_pages(void)
+{
+	static bool has_been_large;
+
+	if (pages_in_use() < HUGE_FROM)
+		return READ_ONCE(has_been_large) && refill_in_burst();
+	WRITE_ONCE(has_been_large, true);
+	return true;
+}
+
+/* Decides how the page cache is to be asked, once the shelf has failed. */
+static void plan_refill(struct page_request *req)
 {
 	unsigned long used = READ_ONCE(in_use[req->shard].pages);
 
 	if (req->small_blocks) {
-		req->huge = used >= HUGE_FROM;
+		req->huge = spans_will_fill_huge_pages();
 		req->populate = used >= POPULATE_FROM;
 	}
 	req->huge |= huge_always();
-	/* A huge page, like a large block's last 2 MiB, comes whole. */
-	req->ahead = req->huge || !req->small_blocks ?
-		     clamp(used, HUGE_PAGES, MAX_AHEAD) :
-		     max(used / AHEAD_SHARE, MIN_AHEAD);
+	/* A large block's last 2 MiB comes whole. */
+	req->ahead = req->small_blocks ?
+		     clamp(used / AHEAD_SHARE, MIN_AHEAD, MAX_AHEAD) :
+		     clamp(used, HUGE_PAGES, MAX_AHEAD);
+}
+
+static bool charge_request(struct page_request *req)
+{
 	if (charge(req->shard, req->wanted))
 		return true;
 	req->wanted = req->least;
@@ -104,13 +120,13 @@ u64 pages_get(struct page_request *req)
 
 	if (!charge_request(req))
 		return 0;
-	if (req->tiny_blocks)
-		run = shelf_take_for_tiny(req->shard, req->wanted);
-	else
-		run = shelf_take(req->shard, req->least, req->wanted);
-	run = run ?: refill_get(req);
+	run = shelf_take(req->shard, req->least, req->wanted);
+	if (!run) {
+		plan_refill(req);
+		run = refill_get(req);
+	}
 	refill_cut_at(req->shard, kspan_run_end(run));
-	pages_uncharge(req->shard, req->wanted - kspan_run_pages(run));
+	uncharge(req->shard, req->wanted - kspan_run_pages(run));
 	return run;
 }
 
@@ -120,11 +136,12 @@ unsigned long pages_get_at(struct page_request *req, unsigned long first)
 
 	if (!charge_request(req))
 		return 0;
+	plan_refill(req);
 	pages = kspan_run_pages(shelf_take_at(req->shard, first, req->least,
 					      req->wanted)) ?:
 		refill_take_at(req, first);
 	refill_cut_at(req->shard, first + pages);
-	pages_uncharge(req->shard, req->wanted - pages);
+	uncharge(req->shard, req->wanted - pages);
 	return pages;
 }
 
@@ -136,6 +153,7 @@ u64 pages_move(struct page_request *req, u64 run)
 	if (discard_under_way() || !charge_request(req))
 		return 0;
 
+	plan_refill(req);
 	refill_close_frontier(req->shard);
 	moved = remap_roomy(run, pages + req->wanted);
 	if (!moved) {
@@ -143,8 +161,7 @@ u64 pages_move(struct page_request *req, u64 run)
 		arena_shrink_all();
 		moved = remap_tight(run, pages + req->least);
 	}
-	pages_uncharge(req->shard,
-		       pages + req->wanted - kspan_run_pages(moved ?: run));
+	uncharge(req->shard, pages + req->wanted - kspan_run_pages(moved ?: run));
 	return moved;
 }
 
@@ -153,7 +170,7 @@ void pages_unget(unsigned int shard, u64 run)
 	refill_close_frontier(shard);
 	huge_cut_at(kspan_run_first(run));
 	huge_cut_at(kspan_run_end(run));
-	pages_uncharge(shard, kspan_run_pages(run));
+	uncharge(shard, kspan_run_pages(run));
 	shelf_put(shard, kspan_run_state(run) == KSPAN_SPARED ?
 			 mark_resident(run) : run);
 }
@@ -197,13 +214,14 @@ static void keep_to_spare_limit(void)
 void pages_put(unsigned int shard, u64 run)
 {
 	pages_unget(shard, run);
-	shelf_note_free(shard);
 	timer_raise();
 
 	if (discard_under_way())
 		return;
-	if (has_fallen(&in_use[shard], kspan_run_pages(run)))
+	if (has_fallen(&in_use[shard], kspan_run_pages(run))) {
+		refill_end_burst();
 		keep_to_spare_limit();
+	}
 	if (retain_shelf_is_full(shelf_pages(shard))) {
 		shelf_deliver(shard);
 		retain_release_excess(pages_in_use());
@@ -259,7 +277,6 @@ static void close_frontiers(void)
 void pages_age(void)
 {
 	refill_tick();
-	retain_tick();
 	timer_raise();
 	close_frontiers();
 	if (discard_under_way())
@@ -269,6 +286,7 @@ void pages_age(void)
 		return;
 	shelf_deliver_all();
 	backend_query();
+	retain_note_cold(READ_ONCE(backend.due));
 	retain_release_excess(pages_in_use());
 }
 

@@ -16,9 +16,6 @@ void pages_put(unsigned int shard, u64 run);
 /* Gives back the unused end of what pages_get() has just returned. */
 void pages_unget(unsigned int shard, u64 run);
 
-/* Accounts for pages that the module has taken from a slot of the shelf. */
-void pages_uncharge(unsigned int shard, unsigned long pages);
-
 /* Gets from @least to @wanted pages at @first. Returns how many, or zero. */
 unsigned long pages_get_at(struct page_request *req, unsigned long first);
 

@@ -11,7 +11,7 @@
 /* Runs in one reply: they must leave room on a shelf. */
 #define BATCH		16
 
-/* Clean pages taken lately that show a burst, worth a collapse. */
+/* Clean pages taken lately for spans that show a burst. */
 #define BURST_PAGES	HUGE_PAGES
 
 static unsigned long recent_clean_pages;
@@ -60,6 +60,17 @@ void refill_cut_at(unsigned int shard, unsigned long page)
 		__atomic_compare_exchange_n(&frontiers[shard].end, &end, 0,
 					    false, __ATOMIC_RELAXED,
 					    __ATOMIC_RELAXED);
+}
+
+bool refill_in_burst(void)
+{
+	return READ_ONCE(recent_clean_pages) >= BURST_PAGES;
+}
+
+void refill_end_burst(void)
+{
+	if (READ_ONCE(recent_clean_pages))
+		WRITE_ONCE(recent_clean_pages, 0);
 }
 
 void refill_tick(void)
@@ -196,9 +207,6 @@ static void age_rest_of_huge_page(unsigned long first)
 static u64 fault_in_huge(unsigned int shard, u64 run)
 {
 	unsigned long end = kspan_run_end(run);
-	unsigned long earlier = __atomic_fetch_add(&recent_clean_pages,
-						   kspan_run_pages(run),
-						   __ATOMIC_RELAXED);
 
 	huge_advise(kspan_run_first(run), end);
 	if (huge_advised(end - 1)) {
@@ -207,13 +215,14 @@ static u64 fault_in_huge(unsigned int shard, u64 run)
 		age_rest_of_huge_page(end);
 		return mark_resident(run);
 	}
-	if (earlier >= BURST_PAGES && huge_can_collapse())
+	if (refill_in_burst() && huge_can_collapse())
 		return revive_huge_page(shard, run);
 	return run;
 }
 
 static u64 ready_for_span(const struct page_request *req, u64 run)
 {
+	counter_add(&recent_clean_pages, kspan_run_pages(run));
 	if (req->huge)
 		run = fault_in_huge(req->shard, run);
 	if (req->populate && kspan_run_state(run) == KSPAN_CLEAN) {
@@ -283,10 +292,7 @@ static int get_dirty_or_gather(const struct page_request *req, u64 *runs)
 		}
 		asked = true;
 		refill_close_frontier(shard);
-		if (shard == req->shard)
-			shelf_deliver(shard);
-		else
-			shelf_empty(shard);
+		shelf_deliver(shard);
 	}
 	return -ENOSPC;
 }

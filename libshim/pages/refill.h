@@ -15,7 +15,6 @@
  * @wanted: Its best length.
  * @ahead: Pages to fetch for later.
  * @small_blocks: They are for a span.
- * @tiny_blocks: They are for tiny ones, which are best kept together.
  * @huge: They will be filled, so clean ones are to be huge pages.
  * @huge_inside: The same, but only for huge pages that they cover.
  * @populate: Clean ones are worth faulting in at once.
@@ -28,7 +27,6 @@ struct page_request {
 	unsigned long wanted;
 	unsigned long ahead;
 	bool small_blocks;
-	bool tiny_blocks;
 	bool huge;
 	bool huge_inside;
 	bool populate;
@@ -48,6 +46,10 @@ void refill_close_frontier(unsigned int shard);
 
 /* After a shard has got pages up to @page, and those behind it may be free. */
 void refill_cut_at(unsigned int shard, unsigned long page);
+
+/* Whether spans are filling clean pages fast. */
+bool refill_in_burst(void);
+void refill_end_burst(void);
 
 /* To be called at each tick. */
 void refill_tick(void);

@@ -2,40 +2,50 @@
 #include "libshim/backend/backend.h"
 #include "libshim/pages/retain.h"
 #include "libshim/pages/shard.h"
-#include "libshim/pages/timer.h"
 
-/* Without a timer, a heap always may keep this share of what it uses. */
+/* A heap may always keep this share of what it uses. */
 #define IN_USE_SHARE	8
 #define LEAST_PAGES	16UL
 
-/* A process with a timer asks this often whether it still has one. */
-#define TIMED_SHELF_PAGES	(2 * HUGE_PAGES)
+/* A process that leaves it to the module asks this often whether it still may. */
+#define AIDED_SHELF_PAGES	(2 * HUGE_PAGES)
 
-/* What it takes to release one of our pages and fault it in again. */
-#define SMALL_REFAULT_NS	2500
+/* What it takes to release a run, and to fault in each of its pages again. */
+#define RELEASE_NS		5000
+#define SMALL_REFAULT_NS	1500
 #define HUGE_REFAULT_NS		250
 
-/* Credit for refaults builds up at this share of the time, up to a limit. */
-#define TIME_SHARE	32
-#define MAX_CREDIT_NS	(50 * 1000000UL)
+/* Refaults may take this share of the time, and save it up for so long. */
+#define TIME_SHARE	16
+#define SAVING_MS	4000
 
-/* So that a stray refault in a young process makes no working set. */
-#define FIRST_CREDIT_NS	1000000
+/* A page counts many times, so that not all have to be refaulted once. */
+#define LEARNING_RATE	4
 
-/* No lock: a race keeps or releases a little too much, until the next call. */
-static struct {
+#define NS_PER_MS	1000000UL
+
+/**
+ * struct retain - no lock: a race keeps or releases a little too much
+ * @minimum: What the program has asked to keep.
+ * @share: Of the pages in use.
+ * @working_set: Pages that have proved too dear to release.
+ * @stuck: Too many, but not to be dropped.
+ * @released: And not yet faulted in again.
+ * @paid_until: The time whose share refaults have used up, in nanoseconds.
+ */
+static struct retain {
 	unsigned long minimum;
-	unsigned long share;		/* of the pages in use */
+	unsigned long share;
 	unsigned long working_set;
-	unsigned long stuck;		/* too many, but not to be dropped */
-	unsigned long released;		/* and not yet faulted in again */
-	unsigned long credit_ns;
-	u64 credited_at;
-} retain = { .credit_ns = FIRST_CREDIT_NS };
+	unsigned long stuck;
+	unsigned long released;
+	u64 paid_until;
+} retain;
 
-static bool has_timer(void)
+/* A little early, so that a stray refault at the start makes no working set. */
+void retain_init(void)
 {
-	return READ_ONCE(backend.zaps) || timer_exists();
+	retain.paid_until = (coarse_clock_ms() - TIME_SHARE) * NS_PER_MS;
 }
 
 void retain_set_minimum(unsigned long pages)
@@ -50,37 +60,30 @@ unsigned long retain_minimum(void)
 	return READ_ONCE(retain.minimum);
 }
 
-/* What the page cache may keep, and as much again all the shelves. */
-static unsigned long untimed_limit(void)
+unsigned long retain_working_set(void)
 {
-	return READ_ONCE(retain.share) / 2 + READ_ONCE(retain.working_set);
+	return READ_ONCE(retain.working_set);
 }
 
-unsigned long retain_allowance(void)
+/* What the page cache may keep, and as much again all the shelves. */
+static unsigned long unaided_limit(void)
 {
-	if (has_timer())
-		return KSPAN_RUN_MAX_PAGES;
-	return max(untimed_limit() / shards_in_use(), LEAST_PAGES);
+	return max(READ_ONCE(retain.share) / 2 + retain_working_set(),
+		   LEAST_PAGES);
 }
 
 bool retain_shelf_is_full(unsigned long pages)
 {
-	if (has_timer())
-		return pages > TIMED_SHELF_PAGES;
+	if (READ_ONCE(backend.zaps))
+		return pages > AIDED_SHELF_PAGES;
 	return pages > LEAST_PAGES &&
-	       pages * shards_in_use() > untimed_limit();
-}
-
-static unsigned long dirty_limit(void)
-{
-	return timer_exists() ? KSPAN_RUN_MAX_PAGES :
-				max(untimed_limit(), LEAST_PAGES);
+	       pages * shards_in_use() > unaided_limit();
 }
 
 bool retain_has_excess(void)
 {
 	return !READ_ONCE(backend.zaps) &&
-	       READ_ONCE(backend.dirty) > max(dirty_limit(),
+	       READ_ONCE(backend.dirty) > max(unaided_limit(),
 					      READ_ONCE(retain.stuck));
 }
 
@@ -93,7 +96,7 @@ void retain_release_excess(unsigned long in_use)
 	if (READ_ONCE(backend.zaps))
 		return;
 
-	limit = dirty_limit();
+	limit = unaided_limit();
 	if (retain_has_excess() || READ_ONCE(backend.due)) {
 		/* Below the limit, so that the next free need not come here. */
 		counter_add(&retain.released,
@@ -108,34 +111,30 @@ void retain_release_excess(unsigned long in_use)
 
 void retain_note_clean(unsigned long pages, bool huge)
 {
-	unsigned long cost = huge ? HUGE_REFAULT_NS : SMALL_REFAULT_NS;
-	unsigned long released = READ_ONCE(retain.released), credit, paid;
+	unsigned long released = READ_ONCE(retain.released), cost;
+	u64 now, from;
 
+	huge &= pages >= HUGE_PAGES;
 	pages = min(pages, released);
 	if (!pages)
 		return;
-
-	if (!READ_ONCE(retain.credited_at))
-		WRITE_ONCE(retain.credited_at, coarse_clock_ms());
-	credit = READ_ONCE(retain.credit_ns);
-	paid = min(pages, credit / cost);
 	WRITE_ONCE(retain.released, released - pages);
-	WRITE_ONCE(retain.credit_ns, credit - paid * cost);
-	counter_add(&retain.working_set, pages - paid);
+
+	cost = RELEASE_NS + pages * (huge ? HUGE_REFAULT_NS : SMALL_REFAULT_NS);
+	now = coarse_clock_ms() * NS_PER_MS;
+	from = max(READ_ONCE(retain.paid_until),
+		   now - min(now, SAVING_MS * NS_PER_MS));
+	if (from + cost * TIME_SHARE <= now)
+		WRITE_ONCE(retain.paid_until, from + cost * TIME_SHARE);
+	else
+		counter_add(&retain.working_set, LEARNING_RATE * pages);
 }
 
-/* With its credit full again, a heap can afford to learn its needs afresh. */
-void retain_tick(void)
+void retain_note_cold(unsigned long pages)
 {
-	u64 now = coarse_clock_ms(), then = READ_ONCE(retain.credited_at);
-	unsigned long credit = READ_ONCE(retain.credit_ns);
+	unsigned long set = retain_working_set();
 
-	WRITE_ONCE(retain.credited_at, now);
-	if (then && now > then)
-		credit += (now - then) * 1000000 / TIME_SHARE;
-	if (credit >= MAX_CREDIT_NS)
-		WRITE_ONCE(retain.working_set, 0);
-	WRITE_ONCE(retain.credit_ns, min(credit, MAX_CREDIT_NS));
+	WRITE_ONCE(retain.working_set, set - min(set, LEARNING_RATE * pages));
 }
 
 void retain_forget(void)

@@ -1,284 +1,301 @@
 // SPDX-License-Identifier: MIT
 #include "libshim/backend/backend.h"
 #include "libshim/backend/mailbox.h"
-#include "libshim/base/meta.h"
+#include "libshim/base/os.h"
+#include "libshim/base/size_class.h"
 #include "libshim/pages/shard.h"
 #include "libshim/pages/shelf.h"
 
-/* The first slot holds the run for tiny blocks, and no other. */
-#define NURSERY		0
-#define NURSERY_PAGES	(HUGE_PAGES / 2)
+/* Used runs have a bin for each length up to here, then four to a doubling. */
+#define EXACT_BITS	5
+#define STEP_BITS	2
+#define NR_BINS		64
 
-/*
- * @lock keeps other threads out. The module only ever empties a slot, so an
- * empty one stays so, and a full one changes by compare-and-exchange.
+/* Runs that read as zero are few, and share the bin that no length has. */
+#define ZEROS		0
+
+#define NR_EDGES	1024
+
+/* Our record of a slot. Slot 0 is never filled, and stands for none. */
+struct entry {
+	u64 run;
+	u16 next, prev;
+};
+
+/**
+ * struct shelf - an index of a shard's slots
+ * @lock: Keeps other threads out. The module only ever empties a slot, so an
+ *	empty one stays so, and a full one changes by compare-and-exchange.
+ * @freeing: The last call was a put.
+ * @vacant: The first of a chain of slots that are empty again.
+ * @reach: No higher slot has been used.
+ * @pages: Of all entries.
+ * @occupied: A bit for each bin that has any.
+ * @bins: Lists of slots, latest first.
+ * @edges: By a page's low bits, the runs that last started and ended there.
+ *	These are only hints: a run that is missed merges in the page cache.
+ * @entries: By slot.
  */
 struct shelf {
 	struct lock lock;
-	unsigned int reach;	/* slots from here on are empty */
-	bool freeing;		/* pages were freed since any were asked for */
-	unsigned long pages;	/* apart from the nursery */
+	bool freeing;
+	u16 vacant;
+	u16 reach;
+	unsigned long pages;
+	u64 occupied;
+	u16 bins[NR_BINS];
+	struct entry entries[KSPAN_SHELF_SLOTS];
+	struct {
+		u16 starting, ending;
+	} edges[NR_EDGES];
 } __aligned(CACHE_LINE);
 
-static struct shelf shelves[NR_SHARDS];
+static struct shelf shelves[NR_SHARDS] __sparse;
 
-static u64 *slots_of(unsigned int shard)
+static u64 *slot_of(const struct shelf *shelf, unsigned int slot)
 {
-	return mailbox->shelves[shard].slots;
+	return &mailbox->shelves[shelf - shelves].slots[slot];
 }
 
-/* Sequentially consistent, to be ordered before a look at "watched". */
-static bool replace(u64 *slot, u64 old, u64 new)
+static unsigned int bin_for(unsigned long pages)
 {
-	return __atomic_compare_exchange_n(slot, &old, new, false,
-					   __ATOMIC_SEQ_CST, __ATOMIC_RELAXED);
+	unsigned long bits = __fls(pages);
+
+	if (bits < EXACT_BITS)
+		return pages;
+	return min(BIT(EXACT_BITS) + ((bits - EXACT_BITS - 1) << STEP_BITS) +
+		   (pages >> (bits - STEP_BITS)), NR_BINS - 1);
+}
+
+static unsigned int bin_of(u64 run)
+{
+	return kspan_run_state(run) == KSPAN_DIRTY ?
+	       bin_for(kspan_run_pages(run)) : ZEROS;
+}
+
+static inline void file(struct shelf *shelf, unsigned int slot, u64 run)
+{
+	unsigned int bin = bin_of(run), next = shelf->bins[bin];
+
+	shelf->entries[slot] = (struct entry){ .run = run, .next = next };
+	shelf->entries[next].prev = slot;
+	shelf->bins[bin] = slot;
+	shelf->occupied |= BIT(bin);
+	shelf->edges[kspan_run_first(run) % NR_EDGES].starting = slot;
+	shelf->edges[kspan_run_end(run) % NR_EDGES].ending = slot;
+	WRITE_ONCE(shelf->pages, shelf->pages + kspan_run_pages(run));
+}
+
+static inline void unfile(struct shelf *shelf, unsigned int slot)
+{
+	struct entry entry = shelf->entries[slot];
+	unsigned int bin = bin_of(entry.run);
+
+	*(entry.prev ? &shelf->entries[entry.prev].next : &shelf->bins[bin]) =
+		entry.next;
+	shelf->entries[entry.next].prev = entry.prev;
+	shelf->occupied ^= (u64)!shelf->bins[bin] << bin;
+	WRITE_ONCE(shelf->pages, shelf->pages - kspan_run_pages(entry.run));
 }
 
 /* Up to @most pages of the run in @slot; zero if the module was quicker. */
-static u64 cut_slot(u64 *slot, unsigned long most)
+static u64 cut_front(struct shelf *shelf, unsigned int slot, unsigned long most)
 {
-	u64 run = READ_ONCE(*slot);
+	u64 run = shelf->entries[slot].run;
 	unsigned long first = kspan_run_first(run);
 	unsigned long pages = min(kspan_run_pages(run), most);
 	unsigned long left = kspan_run_pages(run) - pages;
 	enum kspan_state state = kspan_run_state(run);
 	u64 rest = left ? kspan_run(first + pages, left, state) : 0;
+	bool ours = __atomic_compare_exchange_n(slot_of(shelf, slot), &run, rest,
+						false, __ATOMIC_ACQUIRE,
+						__ATOMIC_RELAXED);
 
-	if (!run || !replace(slot, run, rest))
-		return 0;
-	return kspan_run(first, pages, state);
-}
-
-static u64 cut_front(struct shelf *shelf, u64 *slot, unsigned long most)
-{
-	u64 run = cut_slot(slot, most);
-
-	WRITE_ONCE(shelf->pages, shelf->pages - kspan_run_pages(run));
-	return run;
-}
-
-/* Lower is better: used pages before fresh ones, then the tightest fit. */
-static u64 rank(u64 run)
-{
-	return (u64)(kspan_run_state(run) != KSPAN_DIRTY) << 32 |
-	       kspan_run_pages(run);
-}
-
-/* Also recounts the shelf's pages. Returns NULL if no run has @least. */
-static u64 *best_slot(struct shelf *shelf, u64 *slots, unsigned long least)
-{
-	unsigned long total = 0;
-	u64 *best = NULL, best_rank = ~0ULL;
-
-	for (unsigned int i = NURSERY + 1; i < shelf->reach; i++) {
-		u64 run = READ_ONCE(slots[i]);
-
-		total += kspan_run_pages(run);
-		if (kspan_run_pages(run) >= least && rank(run) < best_rank) {
-			best = &slots[i];
-			best_rank = rank(run);
-		}
+	unfile(shelf, slot);
+	if (ours && rest) {
+		file(shelf, slot, rest);
+	} else {
+		shelf->entries[slot] = (struct entry){ .next = shelf->vacant };
+		shelf->vacant = slot;
 	}
-	WRITE_ONCE(shelf->pages, total);
-	WRITE_ONCE(shelf->freeing, false);
+	return ours ? kspan_run(first, pages, state) : 0;
+}
+
+#define for_each_slot(slot, shelf, bin) \
+	for (unsigned int (slot) = (shelf)->bins[bin]; (slot); \
+	     (slot) = (shelf)->entries[slot].next)
+
+static unsigned int tightest_in(const struct shelf *shelf, unsigned int bin,
+				unsigned long least)
+{
+	unsigned long shortest = ~0UL;
+	unsigned int best = 0;
+
+	for_each_slot(slot, shelf, bin) {
+		unsigned long pages = kspan_run_pages(shelf->entries[slot].run);
+
+		if (pages < least || pages >= shortest)
+			continue;
+		best = slot;
+		shortest = pages;
+		if (shortest == least)
+			break;
+	}
 	return best;
+}
+
+static unsigned int best_slot(const struct shelf *shelf, unsigned long least)
+{
+	unsigned int bin = bin_for(least);
+	unsigned int slot = tightest_in(shelf, bin, least);
+	u64 longer = shelf->occupied & ~1ULL << bin;
+
+	if (slot)
+		return slot;
+	return longer ? shelf->bins[__ffs(longer)] :
+			tightest_in(shelf, ZEROS, least);
 }
 
 u64 shelf_take(unsigned int shard, unsigned long least, unsigned long wanted)
 {
 	struct shelf *shelf = &shelves[shard];
-	u64 *slot, taken;
+	unsigned int slot;
+	u64 taken = 0;
 
 	lock_acquire(&shelf->lock);
-	slot = best_slot(shelf, slots_of(shard), least);
-	taken = slot ? cut_front(shelf, slot, wanted) : 0;
+	WRITE_ONCE(shelf->freeing, false);
+	while (!taken && (slot = best_slot(shelf, least)))
+		taken = cut_front(shelf, slot, wanted);
 	lock_release(&shelf->lock);
 	return taken;
 }
 
-/* Returns whether the nursery has a run. */
-static bool fill_nursery(struct shelf *shelf, u64 *slots)
+static unsigned int slot_starting(const struct shelf *shelf, unsigned long page)
 {
-	u64 *slot, run;
+	unsigned int slot = shelf->edges[page % NR_EDGES].starting;
 
-	if (READ_ONCE(slots[NURSERY]))
-		return true;
-
-	slot = best_slot(shelf, slots, NURSERY_PAGES);
-	run = slot ? cut_front(shelf, slot, NURSERY_PAGES) : 0;
-	return run && replace(&slots[NURSERY], 0, run);
+	return kspan_run_first(shelf->entries[slot].run) == page ? slot : 0;
 }
 
-u64 shelf_take_for_tiny(unsigned int shard, unsigned long wanted)
+static unsigned int slot_ending(const struct shelf *shelf, unsigned long page)
 {
-	struct shelf *shelf = &shelves[shard];
-	u64 *slots = slots_of(shard), *slot, taken;
+	unsigned int slot = shelf->edges[page % NR_EDGES].ending;
 
-	lock_acquire(&shelf->lock);
-	slot = best_slot(shelf, slots, 1);
-	if ((!slot || kspan_run_state(READ_ONCE(*slot)) != KSPAN_DIRTY) &&
-	    fill_nursery(shelf, slots))
-		taken = cut_slot(&slots[NURSERY], wanted);
-	else
-		taken = slot ? cut_front(shelf, slot, wanted) : 0;
-	lock_release(&shelf->lock);
-
-	shelf_announce();
-	return taken;
-}
-
-/* Up to @most pages of the first run that @suits @wish. */
-static u64 take_first(unsigned int shard, bool (*suits)(u64 run, u64 wish),
-		      u64 wish, unsigned long most)
-{
-	struct shelf *shelf = &shelves[shard];
-	u64 *slots = slots_of(shard), taken = 0;
-
-	lock_acquire(&shelf->lock);
-	for (unsigned int i = NURSERY + 1; i < shelf->reach && !taken; i++)
-		if (suits(READ_ONCE(slots[i]), wish))
-			taken = cut_front(shelf, &slots[i], most);
-	lock_release(&shelf->lock);
-	return taken;
-}
-
-static bool starts_with(u64 run, u64 front)
-{
-	return kspan_run_first(run) == kspan_run_first(front) &&
-	       kspan_run_pages(run) >= kspan_run_pages(front);
+	return kspan_run_end(shelf->entries[slot].run) == page ? slot : 0;
 }
 
 u64 shelf_take_at(unsigned int shard, unsigned long first, unsigned long least,
 		  unsigned long wanted)
 {
-	return take_first(shard, starts_with,
-			  kspan_run(first, least, KSPAN_DIRTY), wanted);
-}
+	struct shelf *shelf = &shelves[shard];
+	unsigned int slot;
+	u64 taken = 0;
 
-static bool is_zeros_before(u64 run, u64 end)
-{
-	return kspan_run_end(run) == end && kspan_run_state(run) != KSPAN_DIRTY;
+	lock_acquire(&shelf->lock);
+	slot = slot_starting(shelf, first);
+	if (kspan_run_pages(shelf->entries[slot].run) >= least)
+		taken = cut_front(shelf, slot, wanted);
+	lock_release(&shelf->lock);
+	return taken;
 }
 
 u64 shelf_take_zeros_before(unsigned int shard, unsigned long end)
 {
-	return take_first(shard, is_zeros_before, end, ~0UL);
-}
+	struct shelf *shelf = &shelves[shard];
+	u64 taken = 0;
 
-static unsigned int clear(struct shelf *shelf, u64 *slots, u64 runs[SHELF_RUNS])
-{
-	unsigned int count = 0;
-
-	for (unsigned int i = NURSERY + 1; i < shelf->reach; i++) {
-		u64 run = READ_ONCE(slots[i]);
-
-		if (run && replace(&slots[i], run, 0))
-			runs[count++] = run;
+	lock_acquire(&shelf->lock);
+	for_each_slot(slot, shelf, ZEROS) {
+		if (kspan_run_end(shelf->entries[slot].run) == end) {
+			taken = cut_front(shelf, slot, ~0UL);
+			break;
+		}
 	}
-	shelf->reach = 0;
-	WRITE_ONCE(shelf->pages, 0);
-	return count;
+	lock_release(&shelf->lock);
+	return taken;
 }
 
-static bool mergeable(u64 a, u64 b)
+/* Returns @run, joined to its neighbour in @slot if that can be. */
+static inline u64 absorb(struct shelf *shelf, unsigned int slot, u64 run)
 {
-	return unlikely(kspan_run_end(a) == kspan_run_first(b) ||
-			kspan_run_end(b) == kspan_run_first(a)) &&
-	       kspan_run_state(a) == kspan_run_state(b) &&
-	       kspan_run_pages(a) + kspan_run_pages(b) <= KSPAN_RUN_MAX_PAGES;
+	u64 other = shelf->entries[slot].run;
+	unsigned long pages = kspan_run_pages(run) + kspan_run_pages(other);
+
+	if (!slot || kspan_run_state(other) != kspan_run_state(run) ||
+	    pages > KSPAN_RUN_MAX_PAGES || !cut_front(shelf, slot, ~0UL))
+		return run;
+	return kspan_run(kspan_run_first(min(run, other)), pages,
+			 kspan_run_state(run));
 }
 
 /* Returns false if there is no room for @run. */
-static bool place(struct shelf *shelf, u64 *slots, u64 run)
+static bool place(struct shelf *shelf, u64 run)
 {
-	unsigned int vacant = SHELF_RUNS, reach = NURSERY + 1;
-	unsigned long total = kspan_run_pages(run);
+	unsigned int slot;
 
-	for (unsigned int i = NURSERY + 1; i < shelf->reach; i++) {
-		u64 other = READ_ONCE(slots[i]);
-
-		total += kspan_run_pages(other);
-		if (other && mergeable(run, other) &&
-		    replace(&slots[i], other, 0)) {
-			run = kspan_run(kspan_run_first(min(run, other)),
-					kspan_run_pages(run) +
-					kspan_run_pages(other),
-					kspan_run_state(run));
-			other = 0;
-		}
-		if (other)
-			reach = i + 1;
-		else
-			vacant = min(vacant, i);
-	}
-	vacant = min(vacant, reach);
-	if (vacant == SHELF_RUNS)
+	run = absorb(shelf, slot_ending(shelf, kspan_run_first(run)), run);
+	run = absorb(shelf, slot_starting(shelf, kspan_run_end(run)), run);
+	slot = shelf->vacant;
+	if (slot)
+		shelf->vacant = shelf->entries[slot].next;
+	else if (shelf->reach < KSPAN_SHELF_SLOTS - 1)
+		slot = ++shelf->reach;
+	else
 		return false;
 
-	replace(&slots[vacant], 0, run);
-	shelf->reach = max(reach, vacant + 1);
-	WRITE_ONCE(shelf->pages, total);
+	file(shelf, slot, run);
+	/* Sequentially consistent, to come before the look at "watched". */
+	__atomic_store_n(slot_of(shelf, slot), run, __ATOMIC_SEQ_CST);
+	WRITE_ONCE(shelf->freeing, true);
 	return true;
-}
-
-u64 shelf_exchange(unsigned int shard, unsigned int slot, u64 run)
-{
-	return __atomic_exchange_n(&slots_of(shard)[slot], run,
-				   __ATOMIC_SEQ_CST);
-}
-
-void shelf_announce(void)
-{
-	if (READ_ONCE(backend.zaps) &&
-	    !__atomic_load_n(&mailbox->watched, __ATOMIC_SEQ_CST))
-		backend_query();
 }
 
 void shelf_put(unsigned int shard, u64 run)
 {
 	struct shelf *shelf = &shelves[shard];
-	u64 *slots = slots_of(shard), spilled[SHELF_RUNS];
+	bool placed;
+
+	lock_acquire(&shelf->lock);
+	placed = place(shelf, run);
+	lock_release(&shelf->lock);
+
+	if (unlikely(!placed)) {
+		backend_put(&run, 1);
+		shelf_deliver(shard);
+	} else if (READ_ONCE(backend.zaps) &&
+		   !__atomic_load_n(&mailbox->watched, __ATOMIC_SEQ_CST)) {
+		backend_query();
+	}
+}
+
+/* Returns whether runs are left. */
+static bool deliver_batch(struct shelf *shelf)
+{
+	u64 runs[KSPAN_BATCH_MAX / 2];
 	unsigned int count = 0;
 
 	lock_acquire(&shelf->lock);
-	while (!place(shelf, slots, run))
-		count = clear(shelf, slots, spilled);
+	while (shelf->occupied && count < sizeof(runs) / sizeof(*runs)) {
+		runs[count] = cut_front(shelf,
+					shelf->bins[__ffs(shelf->occupied)],
+					~0UL);
+		count += !!runs[count];
+	}
 	lock_release(&shelf->lock);
-
-	if (count)
-		backend_put(spilled, count);
-	else
-		shelf_announce();
+	backend_put(runs, count);
+	return count == sizeof(runs) / sizeof(*runs);
 }
 
 void shelf_deliver(unsigned int shard)
 {
-	struct shelf *shelf = &shelves[shard];
-	unsigned int count;
-	u64 runs[SHELF_RUNS];
-
-	if (!shelf_pages(shard))
-		return;
-
-	lock_acquire(&shelf->lock);
-	count = clear(shelf, slots_of(shard), runs);
-	lock_release(&shelf->lock);
-	backend_put(runs, count);
-}
-
-void shelf_empty(unsigned int shard)
-{
-	u64 nursery = cut_slot(&slots_of(shard)[NURSERY], ~0UL);
-
-	if (nursery)
-		shelf_put(shard, nursery);
-	shelf_deliver(shard);
+	while (shelf_pages(shard) && deliver_batch(&shelves[shard]))
+		;
 }
 
 void shelf_deliver_all(void)
 {
 	for_each_shard(shard)
-		shelf_empty(shard);
+		shelf_deliver(shard);
 }
 
 unsigned long shelf_pages(unsigned int shard)
@@ -286,18 +303,12 @@ unsigned long shelf_pages(unsigned int shard)
 	return READ_ONCE(shelves[shard].pages);
 }
 
-void shelf_note_free(unsigned int shard)
-{
-	WRITE_ONCE(shelves[shard].freeing, true);
-}
-
 bool shelf_is_freeing(unsigned int shard)
 {
 	return READ_ONCE(shelves[shard].freeing);
 }
 
-void shelf_each_lock(lock_visitor *visit)
+void shelf_each_lock(unsigned int shard, lock_visitor *visit)
 {
-	for (unsigned int shard = 0; shard < NR_SHARDS; shard++)
-		visit(&shelves[shard].lock);
+	visit(&shelves[shard].lock);
 }

@@ -8,7 +8,9 @@
 
 #include "libshim/base/os.h"
 #include "libshim/heap/central.h"
+#include "libshim/heap/steal.h"
 #include "libshim/heap/threads.h"
+#include "validator.h"
 
 static unsigned int withdrawals, under_a_lock;
 
@@ -45,7 +47,7 @@ TEST(advice_is_withdrawn_under_no_class_lock)
 	ASSERT_EQ(0, pthread_create(&thread, NULL, do_nothing, NULL));
 	ASSERT_EQ(0, pthread_join(thread, NULL));
 
-	/* Each round gains slots, and the next caches new spans in them. */
+	/* The heap grows into huge pages, and its frees cut them up. */
 	for (size_t count = 64; count <= ARRAY_SIZE(blocks); count += 64) {
 		for (size_t i = 0; i < count; i++)
 			blocks[i] = kspan_malloc(32 * KiB);
@@ -68,22 +70,32 @@ static void *free_and_sleep(void *unused)
 	return NULL;
 }
 
-static void add_cached(const struct thread_cache *cache, void *bytes)
+static void start_sleeper(void)
 {
-	*(size_t *)bytes += bin_bytes(cache, size_class_of(64));
+	pthread_t thread;
+
+	for (size_t i = 0; i < ARRAY_SIZE(to_free); i++)
+		to_free[i] = kspan_malloc(64);
+	sem_init(&all_freed, 0, 0);
+	if (pthread_create(&thread, NULL, free_and_sleep, NULL))
+		abort();
+	sem_wait(&all_freed);
 }
 
 static size_t cached_bytes(void)
 {
 	size_t bytes = 0;
 
-	threads_each_cache(add_cached, &bytes);
+	for_each_cache(cache)
+		bytes += bin_bytes(cache, size_class_of(64));
 	return bytes;
 }
 
+static bool handler_trims;
+
 static void trim_before_fork(void)
 {
-	if (holds_all_locks)
+	if (holds_all_locks && handler_trims)
 		kspan_trim();
 }
 
@@ -99,20 +111,54 @@ static void (*const before_constructors)(void)
 /* Its owner could take the cache back meanwhile: fork holds no lock on that. */
 TEST(a_fork_handler_empties_no_other_threads_cache)
 {
-	pthread_t thread;
-
-	for (size_t i = 0; i < ARRAY_SIZE(to_free); i++)
-		to_free[i] = kspan_malloc(64);
-	sem_init(&all_freed, 0, 0);
-	ASSERT_EQ(0, pthread_create(&thread, NULL, free_and_sleep, NULL));
-	sem_wait(&all_freed);
-
+	start_sleeper();
+	handler_trims = true;
 	if (!fork())
 		_exit(0);
 	ASSERT_LT(0, wait(NULL));
 	EXPECT_LT(0, cached_bytes());
 	kspan_trim();
 	EXPECT_EQ(0, cached_bytes());
+}
+
+static void *close_all_caches(void *unused)
+{
+	steal_from_idle(NULL);
+	return NULL;
+}
+
+static bool child_can_go_on(void)
+{
+	unsigned long capacity = 0;
+
+	for_each_cache(cache)
+		for_each_class(class)
+			capacity += cache->bins[class].capacity;
+	if (!capacity || capacity != budget_blocks())
+		return false;
+	kspan_free(kspan_malloc(64));
+	kspan_trim();
+	return !cached_bytes() && !budget_blocks();
+}
+
+TEST(a_child_counts_only_its_own_caches_even_if_they_are_closed)
+{
+	struct thread_cache *mine;
+	pthread_t thread;
+	int status;
+
+	start_sleeper();
+	mine = my_cache();
+	while (!mine->closing) {
+		ASSERT_EQ(0, pthread_create(&thread, NULL, close_all_caches,
+					    NULL));
+		ASSERT_EQ(0, pthread_join(thread, NULL));
+	}
+	if (!fork())
+		_exit(!child_can_go_on());
+	ASSERT_LT(0, wait(&status));
+	EXPECT_EQ(0, status);
+	EXPECT_EQ(NULL, validate_heap(NULL, 0).fault);
 }
 
 TEST_HARNESS_MAIN

@@ -15,6 +15,8 @@
 #include "selftests/lib/figures.h"
 #include "validator.h"
 
+#include "libshim/heap/steal.h"
+
 /* Sizes up to here must succeed, unless a limit is set. */
 #define MODEST (64 * MiB)
 
@@ -199,6 +201,15 @@ static void call_trim(struct slot *slot, size_t size)
 	kspan_trim();
 }
 
+/* What the background thread does: closes caches, and later empties them. */
+static void call_steal(struct slot *slot, size_t size)
+{
+	if (next_byte() % 4)
+		steal_from_idle(NULL);
+	else
+		steal_from_all(NULL);
+}
+
 static void call_set_limit(struct slot *slot, size_t size)
 {
 	CHECK_OP(kspan_set_limit(size), ==, limit);
@@ -285,7 +296,7 @@ static void make_next_call(void)
 		call_malloc, call_calloc, call_aligned_alloc, call_realloc,
 		call_free, call_malloc_batch, call_free_batch, call_trim,
 		call_set_limit, call_switch_profiling, call_get_stats,
-		call_validate,
+		call_validate, call_steal,
 	};
 	call_function *call = calls[next_byte() % LENGTH(calls)];
 	struct slot *slot = &slots[next_byte() % LENGTH(slots)];

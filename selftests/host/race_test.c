@@ -12,6 +12,8 @@
 #include "selftests/scenario.h"
 #include "validator.h"
 
+#include "libshim/heap/steal.h"
+
 /* The sanitizer owns the standard names. */
 #define malloc		kspan_malloc
 #define calloc		kspan_calloc
@@ -71,11 +73,11 @@ static void *live_briefly(void *seed)
 	return chain_make(16 * KiB, 1 * KiB, 'b');
 }
 
-/* Offers the cache that it has inherited, and then allocates from it. */
+/* Leaves thieves the time to empty the cache that it has inherited. */
 static void *free_first(void *chain)
 {
 	chain_free(chain, 'b');
-	usleep(1000);
+	usleep(3000);
 	return live_briefly(chain);
 }
 
@@ -95,7 +97,7 @@ static void grow_huge_blocks(uint64_t *seed)
 
 static struct kspan_pool *pool;
 
-/* A busy pool looks at the thread's cache, between frees that offer it. */
+/* A busy pool looks at the thread's cache. */
 static void use_a_pool(uint64_t *seed)
 {
 	struct link *chain = chain_make(64 * KiB, 128, 'p');
@@ -108,6 +110,31 @@ static void use_a_pool(uint64_t *seed)
 		kspan_pool_free(pool, objects[i]);
 	if (!random_below(seed, 4))
 		kspan_pool_trim(pool);
+}
+
+/* Naps for about a grace period, and so may wake while it is being robbed. */
+static void fill_cache_and_nap(uint64_t *seed)
+{
+	size_t size = random_size(seed, 512);
+	void *blocks[600];
+
+	for (int round = 0; round < 4; round++) {
+		for (size_t i = 0; i < LENGTH(blocks); i++)
+			blocks[i] = memset(malloc(size), 'n', size);
+		for (size_t i = 0; i < LENGTH(blocks); i++)
+			free(realloc(blocks[i], size + i % 2 * 64));
+	}
+	usleep(random_below(seed, 2500));
+}
+
+static unsigned long robberies;
+
+static void rob_others(uint64_t *seed)
+{
+	if (steal_from_all(NULL))
+		__atomic_add_fetch(&robberies, 1, __ATOMIC_RELAXED);
+	else
+		usleep(1000);
 }
 
 static int lift_limit(size_t size)
@@ -129,6 +156,7 @@ static void manage(uint64_t *seed)
 		kspan_set_limit(stats.live + 1);
 	if (!random_below(seed, 8))
 		kspan_trim();
+	steal_from_idle(NULL);
 	if (!random_below(seed, 32))
 		CHECK(!IN_CHILD(kspan_set_limit(0), burst(256 * KiB)));
 }
@@ -221,6 +249,13 @@ TEST_EACH_MODE(blocks_that_change_threads)
 TEST_EACH_MODE(threads_that_come_and_go)
 {
 	race(start_short_threads, swap_chains);
+}
+
+TEST_EACH_MODE(caches_that_are_robbed)
+{
+	race(fill_cache_and_nap, rob_others);
+	/* In checking mode, no thread has a cache. */
+	CHECK(robberies || setting("KSPAN_CHECK", 0));
 }
 
 TEST_EACH_MODE(arenas_that_grow_and_move)

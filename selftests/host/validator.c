@@ -12,8 +12,11 @@
 #include "libshim/pages/pages.h"
 #include "libshim/pages/shelf.h"
 #include "libshim/heap/span.h"
-#include "libshim/heap/threads.h"
+#include "libshim/heap/steal.h"
 #include "validator.h"
+
+/* How far each shard may be behind with its part of the process's totals. */
+#define TOTALS_LAG	(64 * KiB)
 
 /* Of pages, or of bytes. In the sanitizer's heap, not the one under test. */
 struct ranges {
@@ -24,16 +27,17 @@ struct ranges {
 	unsigned long total;
 };
 
-/* What has been found so far. Figures are in bytes. */
+/* What has been found so far. Sizes are in bytes. */
 static struct walk {
 	const char *fault;
 	struct ranges pages;		/* in any place */
 	struct ranges blocks;		/* live or in a stack */
 	struct ranges partial;		/* spans with free blocks, by address */
 	struct ranges listed;		/* the same, by their lists */
-	struct kspan_tally stats[NR_SHARDS][NR_CLASSES];
+	struct central_stats stats[NR_SHARDS][NR_CLASSES];
 	size_t published[NR_CLASSES];
-	size_t in_spans, in_large, out, empty, in_empty_slots;
+	size_t in_spans, in_large, out, pinned, thin;
+	unsigned long capacity;		/* in blocks */
 } walk;
 
 static bool require(bool condition, const char *fault)
@@ -88,20 +92,48 @@ static void check_bitmap(const struct span *span)
 		"a span's bitmap disagrees with its count");
 }
 
+static void check_masks(const struct span *span)
+{
+	size_t size = span_block_size(span), used[SPAN_MAX_PAGES] = { 0 };
+	u64 free_pages = 0, thin_pages = 0;
+
+	for (unsigned int i = 0; i < span->blocks; i++) {
+		const char *block = span->start + i * size;
+
+		if (span->free[i / 64] & BIT(i % 64))
+			continue;
+		for (u64 page = page_of(block);
+		     page <= page_of(block + size - 1); page++)
+			used[page - span_first(span)] += size;
+	}
+	for (unsigned long i = 0; i < span_pages_held(span); i++) {
+		if (!used[i])
+			free_pages |= BIT(i);
+		else if (used[i] < KSPAN_PAGE_SIZE / THIN_SHARE)
+			thin_pages |= BIT(i);
+	}
+	require(span->free_pages == free_pages,
+		"a span is wrong about its free pages");
+	require(span->thin_pages == thin_pages,
+		"a span is wrong about its thin pages");
+}
+
 static void check_span(const struct span *span)
 {
-	unsigned long first = span_first(span), pages = span_end(span) - first;
-	struct kspan_tally *stats = &walk.stats[span->shard][span->class];
+	unsigned long first = span_first(span), pages = span_pages_held(span);
+	struct central_stats *stats = &walk.stats[span->shard][span->class];
 
 	check_bitmap(span);
+	check_masks(span);
+	require(span->used, "an empty span has been kept");
 	add(&walk.pages, first, pages);
-	walk.in_spans += pages_to_bytes(pages);
 	if (span->used < span->blocks)
 		add(&walk.partial, first, pages);
-	if (span->used) {
-		stats->spans += pages_to_bytes(pages);
-		stats->out += (size_t)span->used * span->size;
-	}
+	walk.in_spans += pages_to_bytes(pages);
+	walk.thin += pages_to_bytes(__builtin_popcountl(span->thin_pages));
+	stats->spans += pages_to_bytes(pages);
+	stats->out += span->used * span_block_size(span);
+	stats->free_pages += __builtin_popcountl(span->free_pages);
 	for (unsigned long page = first; page < first + pages; page++)
 		require(page_class_peek(page) == span->class &&
 			*page_entry(page) == (uintptr_t)span + span->shard,
@@ -158,21 +190,8 @@ static void walk_pagemap(void)
 
 static void check_listed(const struct span *span)
 {
-	add(&walk.listed, span_first(span), span_end(span) - span_first(span));
-	require(span->used && span->used < span->blocks,
-		"a listed span is empty or full");
-}
-
-static void check_empty(const struct span *span)
-{
-	unsigned long first = span_first(span), pages = span_end(span) - first;
-
-	add(&walk.listed, first, pages);
-	walk.empty += pages_to_bytes(pages);
-	require(!span->used, "a cached empty span is in use");
-	require(mailbox->shelves[span->shard].slots[span->slot] ==
-		kspan_run(first, pages, KSPAN_DIRTY),
-		"a cached empty span is not in its slot");
+	add(&walk.listed, span_first(span), span_pages_held(span));
+	require(span->used < span->blocks, "a listed span is full");
 }
 
 static void walk_shelf(unsigned int shard)
@@ -182,15 +201,10 @@ static void walk_shelf(unsigned int shard)
 	for (unsigned int slot = 0; slot < KSPAN_SHELF_SLOTS; slot++) {
 		u64 run = mailbox->shelves[shard].slots[slot];
 
-		if (slot >= SHELF_RUNS) {
-			walk.in_empty_slots +=
-				pages_to_bytes(kspan_run_pages(run));
-		} else if (run) {
+		if (run)
 			add(&walk.pages, kspan_run_first(run),
 			    kspan_run_pages(run));
-			/* The run for tiny blocks is not counted. */
-			shelved += slot ? kspan_run_pages(run) : 0;
-		}
+		shelved += kspan_run_pages(run);
 	}
 	require(shelved == shelf_pages(shard), "a shelf's count is wrong");
 }
@@ -224,60 +238,107 @@ static void check_block(const char *block)
 		return;
 
 	span = entry_span(block_entry(block));
-	index = (block - span->start) / span->size;
+	index = (block - span->start) / span_block_size(span);
 	if (!require(index < span->blocks &&
-		     block == span->start + index * span->size,
+		     block == span->start + index * span_block_size(span),
 		     "a block that is out is none of its span's"))
 		return;
 	require(!(span->free[index / 64] & BIT(index % 64)),
 		"a block that is out is also free in its span");
 }
 
+static void check_gates(const struct thread_cache *cache, unsigned int class)
+{
+	const struct bin *bin = &cache->bins[class];
+	unsigned long limit = (unsigned long)cache->stacks.limit[class];
+
+	if (cache->stacks.bottom[class] & STACK_CLOSED) {
+		require(cache->closing && !limit, "a stack is half closed");
+		return;
+	}
+	require(!cache->closing || !bin->capacity,
+		"a closed cache has an open stack");
+	require(limit - cache->stacks.bottom[class] ==
+		bin->capacity * sizeof(void *),
+		"a stack's limit is not its capacity");
+	require(!bin->taken, "an open stack has entries that were taken");
+}
+
 static void check_stack(const struct thread_cache *cache, unsigned int class)
 {
 	const struct bin *bin = &cache->bins[class];
-	void **bottom = cache->stacks.bottom[class];
+	unsigned long held = bin_held(cache, class);
+	void **bottom = bin_bottom(cache, class);
 
+	check_gates(cache, class);
 	walk.published[class] += bin->published * size_class_bytes(class);
-	if (!require(bin_held(cache, class) <= bin_capacity(cache, class) &&
-		     bin_capacity(cache, class) < BIT(bin->order),
+	walk.capacity += bin->capacity;
+	/* A call that was in flight may have left one block. */
+	if (!require(held - bin->taken <= max(bin->capacity, !!cache->closing) &&
+		     max(held, bin->capacity) < BIT(bin->order),
 		     "a stack exceeds its storage"))
 		return;
-	require(bin->harvested <= bin_held(cache, class),
-		"a stack was popped while it was offered");
-	for (size_t i = bin->harvested; i < bin_held(cache, class); i++) {
+	for (size_t i = bin->taken; i < held; i++) {
 		check_block(bottom[1 + i]);
 		require(page_class(bottom[1 + i]) == class,
 			"a stack has a block of another class");
 	}
 }
 
-static void check_cache(const struct thread_cache *cache, void *unused)
+static void check_cache(const struct thread_cache *cache)
 {
 	size_t room = 0;
 
 	for_each_class(class) {
 		check_stack(cache, class);
-		room += bin_capacity(cache, class) * size_class_bytes(class);
+		room += cache->bins[class].capacity * size_class_bytes(class);
 	}
 	require(room == cache->room, "a cache's room is miscounted");
 }
 
-static void check_stats(unsigned int shard)
+static void check_class(unsigned int shard, unsigned int class)
 {
-	size_t out = 0;
+	const struct kspan_tally *shown = &mailbox->ledger.tally[shard][class];
+	const struct central_stats *found = &walk.stats[shard][class];
+	struct central_stats kept = central_stats(shard, class);
+
+	require(kept.spans == found->spans && kept.out == found->out &&
+		kept.free_pages == found->free_pages &&
+		shown->spans == found->spans && shown->out == found->out,
+		"a class's stats are wrong");
+}
+
+static void check_shard(unsigned int shard)
+{
+	size_t spans = 0, unpinned = 0;
 
 	for_each_class(class) {
-		const struct kspan_tally *found = &walk.stats[shard][class];
-		const struct kspan_tally *kept =
-			&mailbox->ledger.tally[shard][class];
+		const struct central_stats *found = &walk.stats[shard][class];
 
-		require(kept->spans == found->spans && kept->out == found->out,
-			"a class's stats are wrong");
-		out += found->out;
+		check_class(shard, class);
+		spans += found->spans;
+		unpinned += pages_to_bytes(found->free_pages);
+		walk.out += found->out;
 	}
-	require(out == central_out(shard), "a shard's stats are wrong");
-	walk.out += out;
+	require(unpinned <= (spans - unpinned) / 16 + 128 * KiB,
+		"a shard's spans have too many free pages");
+	walk.pinned += spans - unpinned;
+}
+
+static bool is_near(size_t total, size_t found)
+{
+	return max(total, found) - min(total, found) <
+	       shards_in_use() * TOTALS_LAG;
+}
+
+static void check_totals(void)
+{
+	require(is_near(central_pinned(), walk.pinned),
+		"the total of pinned pages is wrong");
+	require(is_near(central_slack(), walk.pinned - walk.out),
+		"the total of slack is wrong");
+	require(is_near(central_thin(), walk.thin),
+		"the total of thin pages is wrong");
 }
 
 static void check_places(void)
@@ -293,14 +354,15 @@ static void check_places(void)
 	for (size_t i = 0; i < min(walk.listed.count, walk.partial.count); i++)
 		require(walk.listed.at[i].first == walk.partial.at[i].first,
 			"a listed span is not in the pagemap");
-	require(walk.empty == walk.in_empty_slots,
-		"an empty span's slot has no span");
 }
 
 static void check_counters(void)
 {
 	for_each_shard(shard)
-		check_stats(shard);
+		check_shard(shard);
+	check_totals();
+	require(walk.capacity == budget_blocks(),
+		"the budget disagrees with the caches");
 	require(walk.in_large == heap_large_bytes(),
 		"the count of large blocks is wrong");
 	require(walk.in_spans + walk.in_large == pages_to_bytes(pages_in_use()),
@@ -318,10 +380,10 @@ struct verdict validate_heap(void *const *live, size_t count)
 	walk_page_cache();
 	for_each_shard(shard) {
 		walk_shelf(shard);
-		central_each_span(shard, false, check_listed);
-		central_each_span(shard, true, check_empty);
+		central_each_span(shard, check_listed);
 	}
-	threads_each_cache(check_cache, NULL);
+	for_each_cache(cache)
+		check_cache(cache);
 	for (size_t i = 0; i < count; i++)
 		if (live[i])
 			check_block(live[i]);

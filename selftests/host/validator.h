@@ -21,7 +21,8 @@ struct verdict {
 /*
  * Checks that each page is in one place only (a span, a large block, a shelf or
  * the page cache), and so each block (@live, a thread's stack or its span's
- * bitmap), and that all counters agree. @live may have gaps of NULL.
+ * bitmap), that all counters agree, and that spans keep to their bound on free
+ * pages. @live may have gaps of NULL.
  */
 struct verdict validate_heap(void *const *live, size_t count);
 

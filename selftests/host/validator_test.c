@@ -18,6 +18,46 @@ enum { SMALL, NEIGHBOUR, LARGE, NR_LIVE };
 
 static void *live[NR_LIVE];
 
+static struct { size_t pinned, slack, thin; } skew;
+static bool out_of_metadata;
+
+/* The linker's --wrap sends libshim's calls, and the validator's, here. */
+typeof(central_pinned) real_central_pinned __asm__("__real_central_pinned");
+typeof(central_pinned) wrap_central_pinned __asm__("__wrap_central_pinned");
+typeof(central_slack) real_central_slack __asm__("__real_central_slack");
+typeof(central_slack) wrap_central_slack __asm__("__wrap_central_slack");
+typeof(central_thin) real_central_thin __asm__("__real_central_thin");
+typeof(central_thin) wrap_central_thin __asm__("__wrap_central_thin");
+void *real_meta_take(struct meta_pool *pool, size_t size)
+	__asm__("__real_meta_take");
+void *wrap_meta_take(struct meta_pool *pool, size_t size)
+	__asm__("__wrap_meta_take");
+
+size_t wrap_central_pinned(void)
+{
+	return real_central_pinned() + skew.pinned;
+}
+
+size_t wrap_central_slack(void)
+{
+	return real_central_slack() + skew.slack;
+}
+
+size_t wrap_central_thin(void)
+{
+	return real_central_thin() + skew.thin;
+}
+
+void *wrap_meta_take(struct meta_pool *pool, size_t size)
+{
+	return out_of_metadata ? NULL : real_meta_take(pool, size);
+}
+
+static struct span *span_of(const void *block)
+{
+	return entry_span(block_entry(block));
+}
+
 FIXTURE(heap) {};
 FIXTURE_TEARDOWN(heap) {}
 
@@ -64,14 +104,14 @@ TEST_F(heap, a_live_block_on_a_shelf)
 
 TEST_F(heap, a_flipped_bit_in_a_span)
 {
-	entry_span(block_entry(live[SMALL]))->used ^= 1;
+	span_of(live[SMALL])->used ^= 1;
 	EXPECT_FAULT("a span's bitmap disagrees with its count");
 }
 
 TEST_F(heap, a_span_in_no_list)
 {
 	kspan_trim();
-	hlist_del(&entry_span(block_entry(live[SMALL]))->link);
+	hlist_del(&span_of(live[SMALL])->link);
 	EXPECT_FAULT("a span with free blocks is not in exactly one list");
 }
 
@@ -103,8 +143,70 @@ TEST_F(heap, wrong_stats)
 
 TEST_F(heap, a_wrong_count_of_pages)
 {
-	pages_uncharge(0, 1);
+	pages_unget(0, one_page());
 	EXPECT_FAULT("the count of pages in use is wrong");
+}
+
+TEST_F(heap, a_pinned_page_that_is_called_free)
+{
+	span_of(live[SMALL])->free_pages ^= 1;
+	EXPECT_FAULT("a span is wrong about its free pages");
+}
+
+TEST_F(heap, a_wrong_mask_of_thin_pages)
+{
+	span_of(live[SMALL])->thin_pages ^= 1;
+	EXPECT_FAULT("a span is wrong about its thin pages");
+}
+
+/* Without descriptors for the pieces, no span can be split. */
+TEST_F(heap, too_many_free_pages_in_spans)
+{
+	unsigned int class = size_class_of(KSPAN_PAGE_SIZE);
+	void *blocks[SPAN_MAX_PAGES - 1];
+
+	kspan_trim();
+	kspan_free(kspan_malloc(4 * MiB));
+	ASSERT_EQ(ARRAY_SIZE(blocks),
+		  central_take(0, class, blocks + ARRAY_SIZE(blocks),
+			       ARRAY_SIZE(blocks)));
+	out_of_metadata = true;
+	central_give(class, blocks, ARRAY_SIZE(blocks) - 1);
+	EXPECT_FAULT("a shard's spans have too many free pages");
+}
+
+TEST_F(heap, wrong_totals)
+{
+	skew.thin = 128 * KiB;
+	EXPECT_FAULT("the total of thin pages is wrong");
+	skew.slack = 128 * KiB;
+	EXPECT_FAULT("the total of slack is wrong");
+	skew.pinned = 128 * KiB;
+	EXPECT_FAULT("the total of pinned pages is wrong");
+}
+
+TEST_F(heap, room_that_no_cache_has)
+{
+	budget_charge(size_class_of(64), 1);
+	EXPECT_FAULT("the budget disagrees with the caches");
+}
+
+TEST_F(heap, a_stack_with_more_room_than_it_was_granted)
+{
+	my_cache()->stacks.limit[size_class_of(64)]++;
+	EXPECT_FAULT("a stack's limit is not its capacity");
+}
+
+TEST_F(heap, a_stack_that_is_closed_to_pops_only)
+{
+	my_cache()->stacks.bottom[size_class_of(64)] |= STACK_CLOSED;
+	EXPECT_FAULT("a stack is half closed");
+}
+
+TEST_F(heap, a_stack_that_a_thief_has_left_open)
+{
+	my_cache()->closing = 1;
+	EXPECT_FAULT("a closed cache has an open stack");
 }
 
 TEST_HARNESS_MAIN

@@ -33,16 +33,27 @@ static const char *await_thread(void)
 	return thread_status();
 }
 
-static void burst_and_sleep(void)
+#define BURST	(32 * MiB)
+
+/* A block that the heap has learned to keep, for it is wanted so often. */
+static char *leave_working_set(void)
 {
-	size_t size = 32 * MiB;
 	char *block;
 
 	await_thread();
-	block = malloc(size);
-	touch_pages(block, size, 'b');
-	free(block);
-	CHECK(EVENTUALLY(20, resident_bytes(block, size) < size / 8));
+	for (int i = 0; i < 1000; i++)
+		free(OPAQUE(malloc(BURST)));
+	block = malloc(BURST);
+	touch_pages(block, BURST, 'b');
+	free(OPAQUE(block));
+	return block;
+}
+
+static void burst_and_sleep(void)
+{
+	char *block = leave_working_set();
+
+	CHECK(EVENTUALLY(20, resident_bytes(block, BURST) < BURST / 8));
 }
 
 FRESH_TEST(it_is_off_by_default)
@@ -51,16 +62,24 @@ FRESH_TEST(it_is_off_by_default)
 	CHECK(!*thread_status());
 }
 
-FRESH_TEST(pages_stay_until_they_are_cold, WANTED, "KSPAN_AGE=1 min")
+FRESH_TEST(the_working_set_stays_until_it_is_cold, WANTED, "KSPAN_AGE=1 min")
+{
+	char *block = leave_working_set();
+
+	usleep(600000);
+	CHECK_OP(resident_bytes(block, BURST), ==, BURST);
+}
+
+/* Or a server's idle workers would all keep their peaks at once. */
+FRESH_TEST(a_single_burst_goes_back_at_once, WANTED, "KSPAN_AGE=1 min")
 {
 	char *block;
 
 	await_thread();
-	block = malloc(8 * MiB);
-	touch_pages(block, 8 * MiB, 'w');
-	free(block);
-	usleep(600000);
-	CHECK_OP(resident_bytes(block, 8 * MiB), ==, 8 * MiB);
+	block = malloc(BURST);
+	touch_pages(block, BURST, 'w');
+	free(OPAQUE(block));
+	CHECK_OP(resident_bytes(block, BURST), <, BURST / 8);
 }
 
 /* After fork(), musl before 1.2.5 forgets this; no other thread can then exit. */

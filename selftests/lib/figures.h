@@ -7,6 +7,9 @@
 
 #include "selftests/common.h"
 
+/* With little live: the thread caches' budget, and the spans' free pages. */
+#define MOST_CACHED (11 * MiB)
+
 /* No other thread may be allocating. */
 static inline struct kspan_stats figures(void)
 {

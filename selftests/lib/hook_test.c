@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <sys/syscall.h>
 
+#include "figures.h"
 #include "selftests/harness.h"
 #include "workload.h"
 
@@ -190,30 +191,25 @@ static void wait_for_an_allocating_thread(void)
 	join_thread(start_thread(allocate_once, NULL));
 }
 
-/* Taking stats may put the heap over its budget, but discards nothing yet. */
-static void trim_after_freeing(size_t count)
+static void *fill_cache(void *unused)
 {
-	void *blocks[count];
+	for (int round = 0; round < 20; round++)
+		chain_free(chain_make(2 * MiB, 64 * KiB, 'c'), 'c');
+	return NULL;
+}
 
-	alarm(10);
-	for (size_t i = 0; i < count; i++)
-		blocks[i] = OPAQUE(malloc(3 * MiB));
-	join_thread(start_thread(allocate_once, NULL));
-	for (size_t i = 0; i < count; i++) {
-		free(blocks[i]);
-		bytes_in_use();
-	}
+/* The first discard comes from emptying the exited thread's cache. */
+FRESH_TEST(a_hook_may_wait_for_another_thread, "KSPAN_BACKEND=embedded")
+{
+	alarm(30);
+	mallopt(M_TRIM_THRESHOLD, -1);
+	join_thread(start_thread(fill_cache, NULL));
+	CHECK_OP(cached_as_it_stands(), >=, 1 * MiB);
+	mallopt(M_TRIM_THRESHOLD, 0);
 	hook_action = wait_for_an_allocating_thread;
 	hooked = true;
 	malloc_trim(0);
 	CHECK(hook_calls);
-}
-
-/* For one count, the discard comes from emptying the exited thread's cache. */
-FRESH_TEST(a_hook_may_wait_for_another_thread, "KSPAN_BACKEND=embedded")
-{
-	for (size_t count = 8; count <= 14; count++)
-		CHECK(!IN_CHILD(trim_after_freeing(count)));
 }
 
 TEST_HARNESS_MAIN

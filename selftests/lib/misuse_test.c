@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Misuse that the caches can see ends in one clear line and an abort. */
+#include <kspan.h>
 #include "selftests/harness.h"
 #include "workload.h"
 
@@ -12,7 +13,7 @@ static char *victim(void)
 /* A block that never leaves the thread's cache costs too much to check. */
 static void flush_caches(void)
 {
-	malloc_trim(0);
+	kspan_trim();
 }
 
 SCENARIO(free_twice)
@@ -89,6 +90,32 @@ TEST_F(misuse, free_the_middle)
 TEST_F(misuse, free_one_byte_in)
 {
 	EXPECT_TRUE(is_reported(RUN_SCENARIO(free_one_byte_in, variant->size)));
+}
+
+static void allocate_in_handler(int signal)
+{
+	free(OPAQUE(malloc(5000)));
+}
+
+static void *do_nothing(void *unused)
+{
+	return NULL;
+}
+
+SCENARIO(free_twice_under_a_crash_handler)
+{
+	char *block = malloc(64);
+
+	alarm(20);
+	join_thread(start_thread(do_nothing, NULL));
+	signal(SIGABRT, allocate_in_handler);
+	free(OPAQUE(block));
+	free(OPAQUE(block));
+}
+
+TEST(a_crash_handler_may_allocate)
+{
+	EXPECT_TRUE(is_reported(RUN_SCENARIO(free_twice_under_a_crash_handler)));
 }
 
 TEST_HARNESS_MAIN

@@ -188,8 +188,7 @@ FRESH_TEST(threads_that_free_and_then_sleep_pin_little)
 		start_thread(free_share_and_sleep, &done);
 		sem_wait(&done);
 	}
-	/* Nobody came after the last one, to empty its cache. */
-	CHECK_OP(cached_as_it_stands(), <=, 512 * KiB);
+	CHECK_OP(cached_as_it_stands(), <=, MOST_CACHED);
 	malloc_trim(0);
 	CHECK_OP(cached_as_it_stands(), <=, 128 * KiB);
 }

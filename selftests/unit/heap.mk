@@ -6,8 +6,8 @@ FAKE_BASE := unit/fake_base.c \
 
 $(OUTPUT)/unit/span_test: $(FAKE_BASE) \
 	$(addprefix $(TOP)/libshim/heap/,span.c span_split.c)
-$(OUTPUT)/unit/thread_cache_test: $(FAKE_BASE) \
-	$(addprefix $(TOP)/libshim/heap/,bins.c thread_cache.c)
+$(OUTPUT)/unit/thread_cache_test: $(FAKE_BASE) unit/cache_model.c \
+	$(addprefix $(TOP)/libshim/heap/,bins.c budget.c steal.c thread_cache.c)
 $(OUTPUT)/unit/shelf_test: \
 	$(addprefix $(TOP)/libshim/,pages/shelf.c pages/shard.c base/lock.c \
 				     base/os.c)

@@ -15,12 +15,16 @@
 #include "selftests/harness.h"
 
 #define SHARDS		2
-#define NR_PAGES	(8 * HUGE_PAGES)
+#define NR_PAGES	(32 * HUGE_PAGES)
 #define FIRST_PAGE	(KSPAN_PAGE_LIMIT / 2 - NR_PAGES / 2)
 
-/* The slot of the run for tiny blocks, and the end of the slots that we use. */
-#define TINY_SLOT	0
-#define NR_SLOTS	(SHELF_RUNS + 4)
+#define NR_SLOTS	KSPAN_SHELF_SLOTS
+
+/* The first slot is never filled. */
+#define MOST_RUNS	(NR_SLOTS - 1)
+
+/* Runs whose edges are a multiple of this far apart may share a hint. */
+#define HINT_PERIOD	1024
 
 #define OFF_SHELF	0
 
@@ -29,7 +33,7 @@ struct kspan_mailbox *mailbox = &own_mailbox;
 struct backend_state backend = { .zaps = true };
 
 static u8 marks[NR_PAGES];
-static unsigned long overflows, runs_reclaimed;
+static unsigned long runs_reclaimed;
 
 /* Set while nothing else runs, so that each result can be foretold. */
 static bool alone;
@@ -69,13 +73,12 @@ void backend_query(void)
 
 void backend_put(u64 *runs, unsigned int count)
 {
+	CHECK_OP(count, <=, KSPAN_BATCH_MAX);
 	for (unsigned int i = 0; i < count; i++) {
 		CHECK(runs[i]);
 		receive(current_shard, runs[i]);
 		set_watched(true);
 	}
-	if (count == SHELF_RUNS - 1)
-		__atomic_add_fetch(&overflows, 1, __ATOMIC_RELAXED);
 }
 
 static u64 *slots_of(unsigned int shard)
@@ -100,22 +103,39 @@ static void module_empty_all(void)
 		module_empty_slot(i / NR_SLOTS, i % NR_SLOTS);
 }
 
-/* Marks some pages that are on no shelf as on this one. May return zero. */
-static u64 claim(unsigned int shard, uint64_t *seed)
+/* One of the runs on a shelf, or zero if it has none. */
+static u64 some_run(unsigned int shard, uint64_t *seed)
+{
+	unsigned int slot = random_size(seed, NR_SLOTS);
+	u64 run = 0;
+
+	for (unsigned int i = 0; !run && i < NR_SLOTS; i++)
+		run = READ_ONCE(slots_of(shard)[(slot + i) % NR_SLOTS]);
+	return run;
+}
+
+/* Marks the front of @run, as far as no shelf has it, as on this one. */
+static u64 claim(unsigned int shard, u64 run)
+{
+	unsigned long first = kspan_run_first(run), pages = 0;
+
+	while (pages < kspan_run_pages(run) &&
+	       change_mark(first + pages, OFF_SHELF, mark_of(shard, run)))
+		pages++;
+	return pages ? kspan_run(first, pages, kspan_run_state(run)) : 0;
+}
+
+static u64 random_run(unsigned int shard, uint64_t *seed)
 {
 	unsigned long first = FIRST_PAGE + random_below(seed, NR_PAGES);
-	unsigned long most = random_size(seed, random_below(seed, 8) ? 16 : 512);
-	u64 state = random_below(seed, KSPAN_ZEROED + 1), pages = 0;
-	u64 neighbour = READ_ONCE(slots_of(shard)[random_below(seed, NR_SLOTS)]);
+	unsigned long pages = random_size(seed, random_below(seed, 16) ? 8 : 512);
+	u64 neighbour = random_below(seed, 2) ? some_run(shard, seed) : 0;
 
-	if (neighbour && random_below(seed, 2))
+	if (neighbour)
 		first = random_below(seed, 2) ? kspan_run_end(neighbour) :
-			kspan_run_first(neighbour) - most;
-	while (pages < most &&
-	       change_mark(first + pages, OFF_SHELF,
-			   mark_of(shard, kspan_run(0, 0, state))))
-		pages++;
-	return pages ? kspan_run(first, pages, state) : 0;
+			kspan_run_first(neighbour) - pages;
+	return kspan_run(first, pages, random_below(seed, 2) ? KSPAN_DIRTY :
+			 random_below(seed, 2) ? KSPAN_CLEAN : KSPAN_ZEROED);
 }
 
 static u64 front_of(u64 run, unsigned long most)
@@ -124,110 +144,121 @@ static u64 front_of(u64 run, unsigned long most)
 			 kspan_run_state(run));
 }
 
-/* @got must be the front of one of @runs that has @least pages, if any has. */
-static void check_choice(u64 got, const u64 *runs, unsigned int count,
-			 unsigned long least, unsigned long wanted)
+static bool is_used(u64 run)
 {
-	bool possible = false, found = false;
+	return kspan_run_state(run) == KSPAN_DIRTY;
+}
 
-	for (unsigned int i = 0; i < count; i++) {
-		if (kspan_run_pages(runs[i]) >= least) {
-			possible = true;
-			found |= got == front_of(runs[i], wanted);
-		}
+/* A used run before zeros, and then the shorter. */
+static unsigned long rank_of(u64 run)
+{
+	return kspan_run_pages(run) + (is_used(run) ? 0 : 2 * NR_PAGES);
+}
+
+/* Long used runs are sorted only to within a quarter of their length. */
+static void check_choice(u64 got, const u64 *runs, unsigned long least,
+			 unsigned long wanted)
+{
+	u64 best = 0, chosen = 0;
+
+	for (unsigned int i = 0; i < NR_SLOTS; i++) {
+		if (kspan_run_pages(runs[i]) < least)
+			continue;
+		if (!best || rank_of(runs[i]) < rank_of(best))
+			best = runs[i];
+		if (got == front_of(runs[i], wanted))
+			chosen = runs[i];
 	}
-	CHECK(!alone || (got ? found : !possible));
+	CHECK(!got == !best && !got == !chosen);
+	CHECK_OP(rank_of(chosen) - rank_of(best), <=,
+		 is_used(best) && rank_of(best) >= 32 ? rank_of(best) / 4 : 0);
+}
+
+static u64 take_any(unsigned int shard, uint64_t *seed)
+{
+	unsigned long wanted = random_size(seed, 512);
+	unsigned long least = random_size(seed, wanted);
+	u64 before[NR_SLOTS], got;
+
+	if (alone)
+		memcpy(before, slots_of(shard), sizeof(before));
+	got = shelf_take(shard, least, wanted);
 	CHECK(!got || kspan_run_pages(got) >= least);
 	CHECK_OP(kspan_run_pages(got), <=, wanted);
-}
-
-static u64 take_any(unsigned int shard, const u64 *before, uint64_t *seed)
-{
-	unsigned long wanted = random_size(seed, 64);
-	unsigned long least = 1 + random_below(seed, wanted);
-	u64 got;
-
-	if (random_below(seed, 2)) {
-		got = shelf_take(shard, least, wanted);
-		check_choice(got, before + 1, SHELF_RUNS - 1, least, wanted);
-	} else {
-		got = shelf_take_for_tiny(shard, wanted);
-		check_choice(got, before, SHELF_RUNS, 1, wanted);
+	if (alone) {
+		check_choice(got, before, least, wanted);
+		CHECK(!shelf_is_freeing(shard));
 	}
 	return got;
 }
 
-/* Asks for the pages at one end of @run, or misses that end by a page. */
-static u64 take_beside(unsigned int shard, u64 run, uint64_t *seed)
+/* If @miss, these two ask for a page that is one off the edge of @run. */
+static u64 take_front(unsigned int shard, u64 run, bool miss,
+		      unsigned long least)
 {
-	unsigned long least = random_size(seed, 8), wanted = 2 * least;
+	unsigned long first = kspan_run_first(run) + miss;
+	u64 got = shelf_take_at(shard, first, least, 2 * least);
+
+	if (!got)
+		return 0;
+	CHECK_OP(kspan_run_first(got), ==, first);
+	CHECK_OP(kspan_run_pages(got), >=, least);
+	CHECK_OP(kspan_run_pages(got), <=, 2 * least);
+	CHECK(!alone || got == front_of(run, 2 * least));
+	return got;
+}
+
+static u64 take_zeros(unsigned int shard, u64 run, bool miss)
+{
+	unsigned long end = kspan_run_end(run) - miss;
+	u64 got = shelf_take_zeros_before(shard, end);
+
+	CHECK(!got || (kspan_run_end(got) == end && !is_used(got)));
+	CHECK(!alone || got == (miss || is_used(run) ? 0 : run));
+	return got;
+}
+
+static u64 take(unsigned int shard, uint64_t *seed)
+{
+	u64 run = random_below(seed, 2) ? some_run(shard, seed) : 0;
 	bool miss = kspan_run_pages(run) > 1 && !random_below(seed, 4);
-	u64 got;
 
-	if (random_below(seed, 2)) {
-		got = shelf_take_at(shard, kspan_run_first(run) + miss, least,
-				    wanted);
-		check_choice(got, &run, !miss, least, wanted);
-		CHECK(!got || kspan_run_first(got) == kspan_run_first(run) + miss);
-		return got;
-	}
-	got = shelf_take_zeros_before(shard, kspan_run_end(run) - miss);
-	check_choice(got, &run, !miss && kspan_run_state(run) != KSPAN_DIRTY, 1,
-		     NR_PAGES);
-	CHECK(!got || kspan_run_end(got) == kspan_run_end(run) - miss);
-	CHECK(kspan_run_state(got) != KSPAN_DIRTY);
-	return got;
+	if (!run)
+		return take_any(shard, seed);
+	if (random_below(seed, 2))
+		return take_front(shard, run, miss, random_size(seed, 8));
+	return take_zeros(shard, run, miss);
 }
 
-static void take(unsigned int shard, uint64_t *seed)
+static void deliver(unsigned int shard)
 {
-	u64 before[SHELF_RUNS], run;
-
-	for (unsigned int i = 0; i < SHELF_RUNS; i++)
-		before[i] = READ_ONCE(slots_of(shard)[i]);
-	run = before[1 + random_below(seed, SHELF_RUNS - 1)];
-	receive(shard, run && random_below(seed, 2) ?
-		take_beside(shard, run, seed) : take_any(shard, before, seed));
-}
-
-static void deliver(unsigned int shard, bool tiny_too)
-{
-	u64 tiny = READ_ONCE(slots_of(shard)[TINY_SLOT]);
-
-	if (tiny_too)
-		shelf_empty(shard);
-	else
-		shelf_deliver(shard);
+	shelf_deliver(shard);
 	if (!alone)
 		return;
-	CHECK_OP(slots_of(shard)[TINY_SLOT], ==, tiny_too ? 0 : tiny);
-	CHECK(all_bytes_are(slots_of(shard) + 1, (SHELF_RUNS - 1) * 8, 0));
+	CHECK(all_bytes_are(slots_of(shard), NR_SLOTS * sizeof(u64), 0));
 	CHECK_OP(shelf_pages(shard), ==, 0);
 }
 
-static void put(unsigned int shard, uint64_t *seed)
+/* Puts as much of @run as no shelf has. */
+static void put(unsigned int shard, u64 run)
 {
-	unsigned int slot = random_below(seed, NR_SLOTS);
-	u64 run = claim(shard, seed);
-
-	if (slot >= SHELF_RUNS) {
-		receive(shard, shelf_exchange(shard, slot, run));
-		shelf_announce();
-	} else if (run) {
+	run = claim(shard, run);
+	if (run)
 		shelf_put(shard, run);
-	}
 }
 
-/* Puts outnumber takes for a while, and then takes outnumber puts. */
+/* Puts outnumber takes for long enough to fill a shelf, and then the reverse. */
 static void step(unsigned int number, uint64_t *seed)
 {
-	current_shard = random_below(seed, SHARDS);
-	if (!random_below(seed, 200))
-		deliver(current_shard, random_below(seed, 2));
-	else if (random_below(seed, 8) < (number / 500 % 2 ? 3 : 7))
-		put(current_shard, seed);
+	unsigned int shard = random_below(seed, SHARDS);
+
+	current_shard = shard;
+	if (!random_below(seed, 3000))
+		deliver(shard);
+	else if (random_below(seed, 8) < (number / 4000 % 2 ? 2 : 7))
+		put(shard, random_run(shard, seed));
 	else
-		take(current_shard, seed);
+		receive(shard, take(shard, seed));
 }
 
 static void validate_shelf(unsigned int shard, u8 *found)
@@ -245,19 +276,13 @@ static void validate_shelf(unsigned int shard, u8 *found)
 		at = found + (kspan_run_first(run) - FIRST_PAGE);
 		CHECK(all_bytes_are(at, kspan_run_pages(run), OFF_SHELF));
 		memset(at, mark_of(shard, run), kspan_run_pages(run));
-		if (i == TINY_SLOT || i >= SHELF_RUNS)
-			continue;
-
 		pages += kspan_run_pages(run);
-		for (unsigned int j = TINY_SLOT + 1; j < SHELF_RUNS; j++)
-			CHECK(kspan_run_end(run) != kspan_run_first(slots[j]) ||
-			      kspan_run_state(run) != kspan_run_state(slots[j]));
 	}
 	CHECK_OP(shelf_pages(shard), >=, pages);
 	CHECK(runs_reclaimed || shelf_pages(shard) == pages);
 }
 
-/* The slots have just the marked pages, merged, and known to the module. */
+/* The slots have just the marked pages, and the module knows of them. */
 static void validate(void)
 {
 	u8 found[NR_PAGES] = {};
@@ -270,13 +295,102 @@ static void validate(void)
 TEST(agrees_with_the_model)
 {
 	uint64_t seed = test_seed();
+	bool was_full = false;
 
 	alone = true;
 	for (unsigned int i = 0; i < 20000; i++) {
 		step(i, &seed);
 		validate();
+		was_full |= slots_of(0)[NR_SLOTS - 1];
 	}
-	EXPECT_GT(overflows, 0);
+	EXPECT_TRUE(was_full);
+}
+
+static void put_used(unsigned long offset, unsigned long pages)
+{
+	put(0, kspan_run(FIRST_PAGE + offset, pages, KSPAN_DIRTY));
+	validate();
+}
+
+static unsigned int count_runs(void)
+{
+	unsigned int runs = 0;
+
+	for (unsigned int i = 0; i < NR_SLOTS; i++)
+		runs += !!slots_of(0)[i];
+	return runs;
+}
+
+/* With single pages, four apart. */
+static void fill_shelf(void)
+{
+	for (unsigned long i = 0; i < MOST_RUNS; i++)
+		put_used(4 * i, 1);
+	CHECK_OP(count_runs(), ==, MOST_RUNS);
+}
+
+TEST(a_full_shelf_still_merges_and_then_overflows_whole)
+{
+	for (int round = 0; round < 2; round++) {
+		fill_shelf();
+		put_used(4 * (MOST_RUNS - 1) + 1, 1);
+		ASSERT_EQ(MOST_RUNS, count_runs());
+		put_used(2, 1);
+		ASSERT_EQ(0, count_runs());
+	}
+}
+
+TEST(slots_that_the_module_has_emptied_are_used_again)
+{
+	fill_shelf();
+	module_empty_all();
+	EXPECT_EQ(0, shelf_take(0, 1, 1));
+	EXPECT_EQ(0, shelf_pages(0));
+	fill_shelf();
+
+	/* Here the shelf seems full, and yet the run must not be lost. */
+	module_empty_all();
+	put_used(2, 1);
+	fill_shelf();
+}
+
+/* No two edges share a hint, so no neighbour is missed. */
+TEST(neighbours_merge_in_any_order)
+{
+	const unsigned long pages = HINT_PERIOD / 2;
+	uint64_t seed = test_seed();
+
+	while (shelf_pages(0) < pages)
+		put_used(random_below(&seed, pages), 1);
+	EXPECT_TRUE(shelf_is_freeing(0));
+	EXPECT_EQ(kspan_run(FIRST_PAGE, pages, KSPAN_DIRTY),
+		  shelf_take_at(0, FIRST_PAGE, pages, pages));
+}
+
+TEST(a_hint_for_other_pages_joins_and_yields_nothing)
+{
+	put_used(8, 4);
+	put_used(HINT_PERIOD + 8, 4);
+	EXPECT_EQ(0, shelf_take_at(0, FIRST_PAGE + 2 * HINT_PERIOD + 8, 1, 1));
+	put_used(2 * HINT_PERIOD + 4, 4);
+	put_used(3 * HINT_PERIOD + 12, 4);
+	EXPECT_EQ(4, count_runs());
+
+	/* The first run has lost its hints, and is still found by length. */
+	put_used(12, 4);
+	for (int i = 0; i < 5; i++)
+		receive(0, shelf_take(0, 4, 4));
+	EXPECT_EQ(0, count_runs());
+	validate();
+}
+
+TEST(a_run_that_the_module_took_is_no_neighbour)
+{
+	put_used(0, 4);
+	put_used(8, 4);
+	module_empty_all();
+	put_used(4, 4);
+	EXPECT_EQ(4, shelf_pages(0));
 }
 
 TEST(the_module_empties_slots_between_steps)
@@ -285,11 +399,11 @@ TEST(the_module_empties_slots_between_steps)
 
 	alone = true;
 	for (unsigned int i = 0; i < 20000; i++) {
-		if (!random_below(&seed, 300))
+		if (!random_below(&seed, 2000))
 			module_empty_all();
 		else if (!random_below(&seed, 8))
 			module_empty_slot(random_below(&seed, SHARDS),
-					  random_below(&seed, NR_SLOTS));
+					  random_size(&seed, MOST_RUNS));
 		step(i, &seed);
 		validate();
 	}
@@ -309,9 +423,9 @@ TEST(the_module_empties_slots_within_steps)
 	uint64_t seed = test_seed();
 
 	ASSERT_EQ(0, sigaction(SIGALRM, &action, NULL));
-	for (unsigned int i = 0; i < 400000; i++) {
+	for (unsigned int i = 0; i < 200000; i++) {
 		/* A periodic timer could starve the steps on a slow machine. */
-		if (i % 1000 == 0)
+		if (i % 200 == 0)
 			CHECK(!setitimer(ITIMER_REAL, &soon, NULL));
 		step(i, &seed);
 	}
@@ -324,7 +438,7 @@ static unsigned int threads_done;
 
 static void *run_steps(void *seed)
 {
-	for (unsigned int i = 0; i < 100000; i++)
+	for (unsigned int i = 0; i < 50000; i++)
 		step(i, seed);
 	__atomic_add_fetch(&threads_done, 1, __ATOMIC_RELAXED);
 	return NULL;

@@ -26,7 +26,7 @@ static struct {
 	bool used[SPAN_MAX_BLOCKS];
 	bool held[NR_PAGES];
 	enum kspan_state state_got;
-	bool out_of_pages;
+	bool out_of_pages, never_short;
 	unsigned int nr_spans;
 	struct span *spans[SPAN_MAX_PAGES];
 } model;
@@ -57,7 +57,7 @@ u64 pages_get(struct page_request *req)
 	CHECK(req->least && req->least <= pages && pages <= SPAN_MAX_PAGES);
 	if (model.out_of_pages)
 		return 0;
-	if (!below(4))
+	if (!model.never_short && !below(4))
 		pages -= below(pages - req->least + 1);
 	model.state_got = below(KSPAN_ZEROED + 1);
 	run = kspan_run(FIRST_PAGE + below(NR_PAGES - pages + 1), pages,
@@ -76,14 +76,6 @@ void pages_unget(unsigned int shard, u64 run)
 {
 	CHECK_OP(kspan_run_state(run), ==, model.state_got);
 	set_held(shard, run, false);
-}
-
-static unsigned long pages_uncharged;
-
-void pages_uncharge(unsigned int shard, unsigned long pages)
-{
-	CHECK_OP(shard, ==, model.shard);
-	pages_uncharged += pages;
 }
 
 static bool *used_flag(const void *block)
@@ -116,6 +108,34 @@ static unsigned int validate_blocks(const struct span *span)
 	return count;
 }
 
+/* Bit i says that page i is touched by used blocks of @bytes or more in all. */
+static u64 pages_with(const struct span *span, size_t bytes)
+{
+	const bool *used = used_flag(span->start);
+	size_t sums[SPAN_MAX_PAGES] = {};
+	u64 pages = 0;
+
+	for (unsigned int i = 0; i < span->blocks; i++) {
+		const char *block = span->start + i * model.size;
+
+		for (u64 page = page_of(block);
+		     used[i] && page <= page_of(block + model.size - 1); page++)
+			sums[page - span_first(span)] += model.size;
+	}
+	for (unsigned int i = 0; i < SPAN_MAX_PAGES; i++)
+		pages |= (u64)(sums[i] >= bytes) << i;
+	return pages;
+}
+
+static void validate_masks(const struct span *span)
+{
+	u64 pinned = pages_with(span, 1);
+
+	CHECK_OP(span->free_pages, ==, low_bits(span_pages_held(span)) & ~pinned);
+	CHECK_OP(span->thin_pages, ==,
+		 pinned & ~pages_with(span, KSPAN_PAGE_SIZE / THIN_SHARE));
+}
+
 static void validate_pages(struct span *span, bool *covered)
 {
 	CHECK_OP(span->length, ==, span->blocks * model.size);
@@ -137,6 +157,7 @@ static void validate(long used)
 
 	for (unsigned int i = 0; i < model.nr_spans; i++) {
 		used -= validate_blocks(model.spans[i]);
+		validate_masks(model.spans[i]);
 		validate_pages(model.spans[i], covered);
 	}
 	CHECK_OP(used, ==, 0);
@@ -251,26 +272,12 @@ static unsigned int give(struct span *span)
 	return count;
 }
 
-/* Bit i says that a used block touches page i of the span. */
-static u64 pages_in_need(const struct span *span)
-{
-	static void *blocks[SPAN_MAX_BLOCKS];
-	unsigned int count = list_blocks(span, true, blocks);
-	u64 needed = 0;
-
-	while (count--)
-		for (u64 page = page_of(blocks[count]);
-		     page <= page_of(blocks[count] + model.size - 1); page++)
-			needed |= BIT(page - span_first(span));
-	return needed;
-}
-
 static void split(unsigned int which)
 {
 	struct span *span = model.spans[which];
 	unsigned long first = span_first(span), pages = span_end(span) - first;
 	unsigned int failures = fake_meta.failures;
-	u64 needed = pages_in_need(span);
+	u64 needed = pages_with(span, 1);
 	struct span_split result;
 	bool done;
 
@@ -291,21 +298,9 @@ static void split(unsigned int which)
 		CHECK_OP(model.held[first + i - FIRST_PAGE], ==, needed >> i & 1);
 }
 
-/* Either the span gives its pages back, or the module has taken them. */
 static void destroy_last(void)
 {
-	struct span *span = model.spans[--model.nr_spans];
-	u64 run;
-
-	if (below(2)) {
-		span_destroy(span);
-		return;
-	}
-	run = span_retire_pages(span_first(span), span_end(span));
-	pages_put(model.shard, run);
-	pages_uncharged = 0;
-	span_forget(span);
-	CHECK_OP(pages_uncharged, ==, kspan_run_pages(run));
+	span_destroy(model.spans[--model.nr_spans]);
 }
 
 static void run_steps(long used)
@@ -333,8 +328,11 @@ static void run_steps(long used)
 /* As long as can be, with every block used. */
 static struct span *create_full(unsigned int class)
 {
-	struct span *span = create(class, MiB);
+	struct span *span;
 
+	model.never_short = true;
+	span = create(class, MiB);
+	model.never_short = false;
 	take(span, span->blocks);
 	return span;
 }
@@ -378,6 +376,27 @@ TEST_F(span, neighbours_are_freed_at_every_place_in_the_bitmap)
 			validate(span->blocks - count);
 			take(span, count);
 		}
+	}
+}
+
+/* Every page passes through each count of used blocks, in both directions. */
+TEST_F(span, masks_follow_single_blocks)
+{
+	static const size_t sizes[] = { 112, 512, 1152, 1920, 2048, 2304, 9216 };
+	static void *blocks[SPAN_MAX_BLOCKS];
+
+	for (unsigned int i = 0; i < LENGTH(sizes); i++) {
+		struct span *span = create(size_class_of(sizes[i]), 96 * KiB);
+		unsigned int used = 0;
+
+		while (take(span, 1))
+			validate(++used);
+		arrange(blocks, list_blocks(span, true, blocks), SHUFFLED);
+		while (used--) {
+			give_all(span, &blocks[used], 1);
+			validate(used);
+		}
+		destroy_last();
 	}
 }
 

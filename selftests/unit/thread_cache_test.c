@@ -1,295 +1,43 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/*
- * Thread caches over a central cache that knows where every block is. Nothing
- * here depends on how far a stack grows, or when.
- */
-#include "fake_base.h"
+/* Thread caches, their thieves and their budget. */
+#include <sys/time.h>
+
+#include "cache_model.h"
 #include "libshim/backend/mailbox.h"
-#include "libshim/heap/central.h"
-#include "libshim/heap/scavenger.h"
-#include "libshim/heap/thread_cache.h"
-#include "libshim/heap/tick.h"
+#include "libshim/heap/span.h"
 #include "selftests/harness.h"
 
-/* A block is only a name: an unmapped address that tells its class. */
-#define NR_BLOCKS	8192UL
-#define FIRST_ADDRESS	(12 * GiB)
-#define NR_THREADS	8
-#define SHARDS		2
-
-enum place { CENTRAL, CACHED, LIVE, COUNTED };
-
-struct pile {
-	unsigned long count;
-	void *blocks[NR_BLOCKS];
-};
-
-/* While @idle, its owner only pushes, and others may empty @cache. */
-struct thread {
-	struct thread_cache cache;
-	bool idle;
-};
-
-static struct kspan_mailbox own_mailbox;
-struct kspan_mailbox *mailbox = &own_mailbox;
-
-static struct thread threads[NR_THREADS];
-static struct pile central[NR_CLASSES], live[NR_CLASSES];
-static u8 places[NR_CLASSES][NR_BLOCKS];
-static uint64_t seed;
-
-/* What the stand-ins answer, and what they have seen. */
-static unsigned long take_limit = NR_BLOCKS, ticks;
-static unsigned int depth, shards_given;
-static struct thread *being_emptied;
-
-static unsigned long below(unsigned long bound)
+static void check_robbed(const struct thread *thread, enum flight flight)
 {
-	return random_below(&seed, bound);
-}
+	bool leaves_one = flight == PUSHING || flight == FAILING_POP;
 
-static void *block_at(unsigned int class, unsigned long index)
-{
-	return (void *)(FIRST_ADDRESS + (class * NR_BLOCKS + index) * MIN_ALIGN);
-}
-
-static void move(unsigned int class, void *block, enum place from,
-		 enum place to)
-{
-	unsigned long index = (block - block_at(class, 0)) / MIN_ALIGN;
-
-	CHECK(index < NR_BLOCKS && places[class][index] == from);
-	places[class][index] = to;
-}
-
-/* Takes a block from the program, which is about to free it. */
-static void *pick_live(unsigned int class)
-{
-	struct pile *pile = &live[class];
-	void **at = &pile->blocks[below(pile->count)], *block = *at;
-
-	*at = pile->blocks[--pile->count];
-	move(class, block, LIVE, CACHED);
-	return block;
-}
-
-static void make_live(unsigned int class, void *block)
-{
-	move(class, block, CACHED, LIVE);
-	live[class].blocks[live[class].count++] = block;
-}
-
-unsigned int central_take(unsigned int shard, unsigned int class, void **top,
-			  unsigned int count)
-{
-	struct pile *pile = &central[class];
-
-	CHECK(count);
-	count = min(count, min(pile->count, take_limit));
-	for (unsigned int i = 0; i < count; i++) {
-		*--top = pile->blocks[--pile->count];
-		move(class, *top, CENTRAL, CACHED);
-	}
-	return count;
-}
-
-/* The owner of a cache that is being emptied goes on freeing meanwhile. */
-static void push_meanwhile(unsigned int class)
-{
-	struct stacks *stacks = &being_emptied->cache.stacks;
-	void *block;
-
-	if (!live[class].count)
-		return;
-	block = pick_live(class);
-	if (!stacks_push(stacks, class, block))
-		make_live(class, block);
-}
-
-unsigned int central_give(unsigned int class, void **blocks, unsigned int count)
-{
-	struct pile *pile = &central[class];
-	unsigned int shards = 0;
-
-	for (unsigned int i = 0; i < count; i++) {
-		move(class, blocks[i], CACHED, CENTRAL);
-		pile->blocks[pile->count++] = blocks[i];
-		shards |= BIT(page_of(blocks[i]) % SHARDS);
-		blocks[i] = NULL;
-	}
-	if (being_emptied && below(2))
-		push_meanwhile(class);
-	shards_given |= shards;
-	return shards;
-}
-
-unsigned long central_out(unsigned int shard)
-{
-	return GiB;
-}
-
-unsigned int scavenger_note_take(unsigned int shard)
-{
-	return depth;
-}
-
-unsigned int scavenger_note_give(unsigned int shards)
-{
-	return depth;
-}
-
-void scavenger_sweep(unsigned int shards, bool all)
-{
-}
-
-unsigned long tick(void)
-{
-	return ticks;
-}
-
-/* Every slow path starts so. A NULL @thread is one that has no cache. */
-static struct thread_cache *resume(struct thread *thread)
-{
-	if (!thread)
-		return NULL;
-	if (thread->idle)
-		bins_resume(&thread->cache);
-	thread->idle = false;
-	return &thread->cache;
-}
-
-static void allocate(struct thread *thread, unsigned int class,
-		     unsigned long count)
-{
-	struct thread_cache *cache = resume(thread);
-	void *block;
-
-	while (count--) {
-		if (!cache || !stacks_pop(&cache->stacks, class, &block))
-			block = thread_cache_refill(cache, class);
-		if (!block) {
-			CHECK(!take_limit || !central[class].count);
-			return;
-		}
-		make_live(class, block);
-	}
-}
-
-static void release(struct thread *thread, unsigned int class,
-		    unsigned long count)
-{
-	while (count-- && live[class].count) {
-		void *block = pick_live(class);
-
-		if (!thread || !stacks_push(&thread->cache.stacks, class, block))
-			thread_cache_spill(resume(thread), class, block);
-	}
-}
-
-static unsigned long blocks_cached(const struct thread *thread,
-				   unsigned int class)
-{
-	return bin_bytes(&thread->cache, class) / size_class_bytes(class);
-}
-
-static void empty_from_outside(struct thread *thread)
-{
-	unsigned long held[NR_CLASSES];
-	unsigned int shards;
-
-	for_each_class(class)
-		held[class] = bin_held(&thread->cache, class);
-	thread->idle = true;
-	being_emptied = thread;
-	shards_given = 0;
-	shards = bins_harvest(&thread->cache);
-	being_emptied = NULL;
-
-	CHECK_OP(shards, ==, shards_given);
-	for_each_class(class)
-		CHECK_OP(blocks_cached(thread, class), ==,
-			 bin_held(&thread->cache, class) - held[class]);
-}
-
-static void flush(struct thread *thread)
-{
-	thread_cache_flush(resume(thread));
-	for_each_class(class)
-		CHECK_OP(bin_held(&thread->cache, class), ==, 0);
-}
-
-static void start(struct thread *thread)
-{
-	unsigned int index = thread - threads;
-
-	*thread = (struct thread){
-		.cache = { .shard = index % SHARDS, .number = index + 1 },
-	};
-}
-
-static void restart(struct thread *thread)
-{
-	thread_cache_destroy(resume(thread));
 	CHECK_OP(thread->cache.room, ==, 0);
-	start(thread);
+	for_each_class(class)
+		CHECK_OP(blocks_cached(thread, class), <=,
+			 leaves_one && class == thread->class);
 }
 
-/* Returns how many of its stacks have storage. */
-static unsigned int validate_stacks(const struct thread *thread)
+/* Only @thread is robbed: the others seem to be in their slow paths. */
+static void rob(struct thread *thread, unsigned int class)
 {
-	const struct thread_cache *cache = &thread->cache;
-	unsigned int stored = 0;
-	size_t room = 0;
+	bool wakes = below(2);
+	enum flight flight;
 
-	for_each_class(class) {
-		unsigned long capacity = bin_capacity(cache, class);
-		unsigned long held = bin_held(cache, class);
-		void **bottom = cache->stacks.bottom[class];
-
-		CHECK(held <= capacity && (bottom || !capacity));
-		if (!bottom)
-			continue;
-		CHECK(capacity < fake_meta_size(bottom) / sizeof(*bottom));
-		CHECK(!bottom[0]);
-		CHECK(thread->idle || blocks_cached(thread, class) == held);
-		room += capacity * size_class_bytes(class);
-		stored++;
+	for (struct thread *t = threads; t < threads + NR_THREADS; t++)
+		t->cache.lock.state = t == thread ? LOCK_FREE : LOCK_HELD;
+	if (thread->cache.room && !thread->cache.closing) {
+		begin_call(thread, class, below(NR_FLIGHTS));
+		flight = thread->flight;
+		idle_round(NULL);
+		restless = wakes ? thread : NULL;
+		idle_round(NULL);
+		restless = NULL;
+		finish_call(thread);
+		if (!wakes)
+			check_robbed(thread, flight);
 	}
-	CHECK_OP(cache->room, ==, room);
-	return stored;
-}
-
-/* Moves what the stacks of @class hold, which fails if a block is in two. */
-static unsigned long move_cached(unsigned int class, enum place from,
-				 enum place to)
-{
-	unsigned long total = 0;
-
-	for (struct thread *t = threads; t < threads + NR_THREADS; t++) {
-		long count = blocks_cached(t, class);
-
-		for (long i = 0; i < count; i++)
-			move(class, t->cache.stacks.top[class][-i], from, to);
-		total += count;
-	}
-	return total;
-}
-
-static void validate(void)
-{
-	long stored = 0;
-
-	for (unsigned int i = 0; i < NR_THREADS; i++)
-		stored += validate_stacks(&threads[i]);
-	CHECK_OP(fake_meta.objects, ==, stored);
-	for_each_class(class) {
-		unsigned long cached = move_cached(class, CACHED, COUNTED);
-
-		CHECK_OP(central[class].count + live[class].count + cached, ==,
-			 NR_BLOCKS);
-		if (cached)
-			move_cached(class, COUNTED, CACHED);
-	}
+	for (struct thread *t = threads; t < threads + NR_THREADS; t++)
+		t->cache.lock.state = LOCK_FREE;
 }
 
 static void check_stats(unsigned int class)
@@ -297,7 +45,8 @@ static void check_stats(unsigned int class)
 	size_t bytes = 0;
 
 	for (unsigned int i = 0; i < NR_THREADS; i++) {
-		bin_publish(resume(&threads[i]), class, 1);
+		bin_publish(enter(&threads[i]), class, 1);
+		leave(&threads[i]);
 		bytes += bin_bytes(&threads[i].cache, class);
 	}
 	CHECK_OP(mailbox->ledger.in_threads[class], ==, bytes);
@@ -311,16 +60,16 @@ static void step(void)
 		(below(4) ? below(6) * 19 : below(NR_CLASSES - FIRST_CLASS));
 	unsigned long count = random_size(&seed, NR_BLOCKS), dice = below(200);
 
-	ticks += !below(20);
-	depth = below(30) ? depth * !!below(4) : depth + 1;
-	if (dice < 1)
-		restart(thread);
-	else if (dice < 2)
-		flush(thread);
-	else if (dice < 6)
+	if (dice < 2)
+		halve(thread, random_size(&seed, 100));
+	else if (dice < 5)
 		check_stats(class);
+	else if (dice < 6)
+		idle_round(thread);
 	else if (dice < 20)
-		empty_from_outside(thread);
+		rob(thread, class);
+	else if (dice < 40)
+		cycle(thread, class, count);
 	else if (dice < 100)
 		allocate(below(20) ? thread : NULL, class, count);
 	else
@@ -331,52 +80,31 @@ FIXTURE(cache) {};
 
 FIXTURE_SETUP(cache)
 {
-	unsigned long first = page_of(block_at(0, 0));
-	unsigned long end = page_of(block_at(NR_CLASSES, 0));
-
-	seed = test_seed();
-	ASSERT_TRUE(pagemap_cover(first, end));
-	for (unsigned long page = first; page < end; page++)
-		*page_entry(page) = page % SHARDS;
-	for_each_class(class)
-		for (unsigned long i = 0; i < NR_BLOCKS; i++)
-			central[class].blocks[central[class].count++] =
-				block_at(class, i);
-	for (unsigned int i = 0; i < NR_THREADS; i++)
-		start(&threads[i]);
+	model_init();
 }
 
 FIXTURE_TEARDOWN(cache) {}
 
-/* With every thread gone, no block, storage or figure is left over. */
-static void restart_all(void)
-{
-	for (unsigned int i = 0; i < NR_THREADS; i++)
-		restart(&threads[i]);
-	validate();
-	for_each_class(class)
-		CHECK_OP(mailbox->ledger.in_threads[class], ==, 0);
-}
-
 TEST_F(cache, agrees_with_the_model)
 {
-	for (int i = 0; i < 3000; i++) {
+	for (int i = 0; i < 2000; i++) {
 		step();
 		validate();
 	}
-	restart_all();
+	flush_all();
 }
 
 TEST_F(cache, agrees_with_the_model_when_memory_runs_out)
 {
-	for (int i = 0; i < 3000; i++) {
+	for (int i = 0; i < 2000; i++) {
 		fake_meta.fail_in = below(4);
-		take_limit = below(3) ? NR_BLOCKS : random_size(&seed, 64) - 1;
+		heap.take_limit = below(3) ? NR_BLOCKS :
+				  random_size(&seed, 64) - 1;
 		step();
 		validate();
 	}
 	EXPECT_GT(fake_meta.failures, 0);
-	restart_all();
+	flush_all();
 }
 
 TEST_F(cache, freeing_a_block_twice_in_a_row_is_reported)
@@ -394,56 +122,227 @@ TEST_F(cache, freeing_a_block_twice_in_a_row_is_reported)
 		ASSERT_FALSE(stacks_push(&cache->stacks, class, block));
 		CHECK_FATAL(thread_cache_spill(cache, class, block),
 			    "double free of %p", block);
-		restart(&threads[0]);
+		halve(&threads[0], MAX_ORDER);
 	}
 	ASSERT_NE('\0', fatal_trap.message[0]);
 }
 
-/* Has all threads ask for more room than there is. Returns what they got. */
-static size_t compete_for_room(void)
+/* Threads that have no cache share such stacks. */
+TEST_F(cache, all_zero_stacks_refuse_even_after_lost_updates)
 {
-	unsigned int class = size_class_of(64 * KiB);
+	struct stacks zeros = {};
+	void *block;
+
+	for (long lost = 0; lost < 3; lost++) {
+		void **top = (void **)(-lost * sizeof(void *));
+
+		zeros.top[FIRST_CLASS] = top;
+		EXPECT_FALSE(stacks_pop(&zeros, FIRST_CLASS, &block));
+		EXPECT_FALSE(stacks_push(&zeros, FIRST_CLASS, &block));
+		EXPECT_EQ(top, zeros.top[FIRST_CLASS]);
+	}
+}
+
+TEST_F(cache, only_a_cache_that_stays_idle_for_a_round_is_emptied)
+{
+	struct thread *thief = threads, *busy = threads + 1, *idle = threads + 2;
+
+	for (struct thread *t = thief; t <= idle; t++)
+		cycle(t, FIRST_CLASS, 100);
+	idle_round(thief);
+	steal_from_idle(&thief->cache);
+	EXPECT_LE(100, blocks_cached(idle, FIRST_CLASS));
+
+	for (int round = 0; round < 3; round++) {
+		cycle(busy, FIRST_CLASS, 1);
+		idle_round(thief);
+		check_robbed(idle, NO_CALL);
+		EXPECT_LE(100, blocks_cached(busy, FIRST_CLASS));
+		EXPECT_EQ(0, thief->cache.closing);
+	}
+	flush_all();
+}
+
+TEST_F(cache, a_thief_in_a_hurry_spares_its_own_and_those_in_slow_paths)
+{
+	struct thread *thief = threads, *busy = threads + 1, *idle = threads + 2;
+
+	EXPECT_FALSE(steal_from_all(&thief->cache));
+	for (struct thread *t = thief; t <= idle; t++)
+		cycle(t, FIRST_CLASS, 100);
+	heap.in_hook = true;
+	EXPECT_FALSE(steal_from_all(NULL));
+	heap.in_hook = false;
+
+	enter(busy);
+	EXPECT_TRUE(steal_from_all(&thief->cache));
+	EXPECT_FALSE(steal_from_all(&thief->cache));
+	leave(busy);
+	check_robbed(idle, NO_CALL);
+	EXPECT_EQ(0, thief->cache.closing | busy->cache.closing);
+	flush_all();
+}
+
+/* Fills a stack that spans pages, with @count blocks. */
+static void fill_deep(struct thread *thread, unsigned long count)
+{
+	CHECK(bin_grow(enter(thread), FIRST_CLASS, NR_BLOCKS - 1, BUDGET_ALL));
+	leave(thread);
+	allocate(NULL, FIRST_CLASS, count + 1);
+	release(thread, FIRST_CLASS, count);
+}
+
+/* A thief releases the pages on both sides of the one entry that it must not. */
+TEST_F(cache, a_call_in_flight_keeps_its_entry_at_the_edge_of_a_page)
+{
+	unsigned long per_page = cpu_page_size() / sizeof(void *);
+
+	for (unsigned int i = 0; i < 5 * NR_FLIGHTS; i++) {
+		unsigned long skipped;
+
+		fill_deep(threads, 0);
+		skipped = (unsigned long)bin_bottom(&threads->cache, FIRST_CLASS) /
+			  sizeof(void *) % per_page;
+		fill_deep(threads, min(3 * per_page - skipped + i % 5 - 3,
+				       NR_BLOCKS / 2));
+		begin_call(threads, FIRST_CLASS, i / 5);
+		ASSERT_EQ(i / 5, threads->flight);
+		ASSERT_TRUE(steal_from_all(NULL));
+		finish_call(threads);
+		check_robbed(threads, i / 5);
+		validate();
+		flush_all();
+		release(NULL, FIRST_CLASS, NR_BLOCKS);
+	}
+}
+
+static bool in_fast_path;
+static unsigned long signals;
+
+/* Only a failed check prints, and what it interrupts never does. */
+static void rob_in_mid_call(int signal)
+{
+	if (READ_ONCE(in_fast_path)) {
+		idle_round(NULL);
+		idle_round(NULL);
+	}
+	WRITE_ONCE(signals, signals + 1);
+}
+
+/* Returns whether the thief came between the two ends of a push. */
+static bool pop_and_push_until_signal(unsigned long seen)
+{
+	struct stacks *stacks = &threads->cache.stacks;
+	bool popped, pushed;
+	void *block;
+
+	do {
+		WRITE_ONCE(in_fast_path, true);
+		popped = stacks_pop(stacks, FIRST_CLASS, &block);
+		pushed = popped && stacks_push(stacks, FIRST_CLASS, block);
+		WRITE_ONCE(in_fast_path, false);
+	} while (pushed && READ_ONCE(signals) == seen);
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	if (popped && !pushed)
+		make_live(FIRST_CLASS, block);
+	return pushed && blocks_cached(threads, FIRST_CLASS) == 1;
+}
+
+/* A signal comes between any two instructions of the real fast paths. */
+TEST_F(cache, a_thief_may_come_at_any_point_of_a_fast_path)
+{
+	struct itimerval soon = { .it_value = { 0, 50 } };
+	struct sigaction action = { .sa_handler = rob_in_mid_call };
+	unsigned int within_push = 0;
+
+	ASSERT_EQ(0, sigaction(SIGALRM, &action, NULL));
+	for (unsigned long round = 0; round < 2000; round++) {
+		cycle(threads, FIRST_CLASS, 8);
+		CHECK(!setitimer(ITIMER_REAL, &soon, NULL));
+		within_push += pop_and_push_until_signal(round);
+		while (READ_ONCE(signals) == round)
+			;
+		validate();
+	}
+	EXPECT_LT(0, within_push);
+	flush_all();
+}
+
+/* Has all threads ask for more room than there is. Returns what they got. */
+static size_t compete_for_room(size_t size)
+{
+	unsigned int class = size_class_of(size);
 	size_t room = 0;
 
-	for (unsigned int i = 0; i < NR_THREADS; i++) {
-		for (int round = 0; round < 4; round++) {
-			allocate(&threads[i], class + round % 2, 24);
-			release(&threads[i], class + round % 2, 24);
-		}
-		for (unsigned int other = class - 24; other < class; other++) {
-			allocate(&threads[i], other, 30);
-			release(&threads[i], other, 30);
-		}
-		room += threads[i].cache.room;
+	for (struct thread *t = threads; t < threads + NR_THREADS; t++) {
+		for (int i = 0; i < 8; i++)
+			cycle(t, class, 1000);
+		room += t->cache.room;
 	}
+	CHECK(!budget_exceeds(BUDGET_BATCHES));
 	validate();
 	return room;
 }
 
-/* As in the child of a fork; the rest only keeps the model in step. */
-static void abandon(struct thread *thread)
+TEST_F(cache, room_costs_its_size_in_a_dense_heap)
 {
-	struct thread_cache *cache = &thread->cache;
+	size_t room = compete_for_room(8 * KiB);
 
-	thread_cache_abandon(cache);
-	for_each_class(class) {
-		bin_give_oldest(cache, class, bin_held(cache, class));
-		bin_publish(cache, class, 1);
-		bin_free_storage(cache, class);
-	}
-	start(thread);
+	EXPECT_LE(room, budget_size());
+	EXPECT_GT(room, budget_size() / 2);
+	EXPECT_TRUE(threads[NR_THREADS - 1].cache.wants_room);
 }
 
-TEST_F(cache, threads_that_are_gone_leave_their_room_to_others)
+TEST_F(cache, room_costs_a_page_a_block_in_a_sparse_heap)
 {
-	size_t room = compete_for_room();
+	compete_for_room(64);
+	ASSERT_GT(pages_to_bytes(budget_blocks()), budget_size());
+	heap.slack = GiB;
+	heap.thin = GiB;
+	EXPECT_TRUE(budget_exceeds(BUDGET_ALL));
 
-	ASSERT_GT(room, 0);
-	restart_all();
-	ASSERT_EQ(room, compete_for_room());
-	for (unsigned int i = 0; i < NR_THREADS; i++)
-		abandon(&threads[i]);
-	ASSERT_EQ(room, compete_for_room());
+	flush_all();
+	compete_for_room(64);
+	EXPECT_LE(pages_to_bytes(budget_blocks()), budget_size());
+	EXPECT_GT(pages_to_bytes(budget_blocks()), budget_size() / 2);
+}
+
+TEST_F(cache, room_costs_a_few_times_its_size_where_no_page_is_thin)
+{
+	size_t room;
+
+	heap.slack = GiB;
+	room = compete_for_room(512);
+	EXPECT_LE(THIN_SHARE * room, budget_size());
+	EXPECT_GT(THIN_SHARE * room, budget_size() / 2);
+}
+
+TEST_F(cache, room_that_is_given_up_or_taken_serves_again)
+{
+	size_t room = compete_for_room(8 * KiB);
+
+	flush_all();
+	EXPECT_EQ(room, compete_for_room(8 * KiB));
+	ASSERT_TRUE(steal_from_all(NULL));
+	EXPECT_TRUE(budget_allows(size_class_of(8 * KiB), room / (8 * KiB),
+				  BUDGET_BATCHES));
+	flush_all();
+}
+
+/* As in the child of a fork. */
+TEST_F(cache, a_recount_leaves_only_the_room_of_the_survivor)
+{
+	unsigned int class = size_class_of(8 * KiB);
+
+	compete_for_room(8 * KiB);
+	idle_round(NULL);
+	steal_forget_all();
+	steal_register(&threads->cache);
+	bins_recount(&threads->cache);
+	EXPECT_EQ(threads->cache.bins[class].capacity, budget_blocks());
+	idle_round(NULL);
+	EXPECT_EQ(0, budget_blocks());
+	EXPECT_LT(0, threads[1].cache.room);
 }
 
 TEST_HARNESS_MAIN
