@@ -71,7 +71,7 @@ static void count_free_pages(struct kspan_stats *stats)
 {
 	lock_acquire(&arena_lock);
 	backend_query();
-	stats->mapped = pages_to_bytes(arena_mapped_pages());
+	stats->mapped = pages_to_bytes(arena_mapped_pages() + pages_vast());
 	stats->dirty = pages_to_bytes(READ_ONCE(backend.dirty) +
 				      embedded_kept_pages());
 	stats->released = pages_to_bytes(READ_ONCE(backend.clean) +

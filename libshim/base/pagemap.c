@@ -41,7 +41,7 @@ static void mark_unused(unsigned long first, unsigned long end)
 	}
 }
 
-bool pagemap_cover(unsigned long first, unsigned long end)
+bool pagemap_make_tables(unsigned long first, unsigned long end)
 {
 	unsigned long page = round_down(first, TWIG_PAGES);
 
@@ -49,9 +49,13 @@ bool pagemap_cover(unsigned long first, unsigned long end)
 	while (page < end && make_twig(page))
 		page += TWIG_PAGES;
 	lock_release(&growth_lock);
-	if (page < end)
-		return false;
+	return page >= end;
+}
 
+bool pagemap_cover(unsigned long first, unsigned long end)
+{
+	if (!pagemap_make_tables(first, end))
+		return false;
 	mark_unused(first, end);
 	return true;
 }

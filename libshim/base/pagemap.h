@@ -21,7 +21,7 @@
 #define TWIG_PAGES	4096UL
 
 /*
- * A vast block would need a byte for each page to say CLASS_NONE. So in a huge
+ * A long block would need a byte for each page to say CLASS_NONE. So in a huge
  * page that is @covered, which is to say all ours, a zero byte means that too.
  */
 struct page_leaf {
@@ -71,6 +71,8 @@ static inline unsigned long *page_entry(unsigned long page)
 
 	return &leaf->twigs[page % LEAF_PAGES / TWIG_PAGES][page % TWIG_PAGES];
 }
+
+bool pagemap_make_tables(unsigned long first, unsigned long end);
 
 /* Makes tables for a run that we now hold, and marks it CLASS_NONE. */
 bool pagemap_cover(unsigned long first, unsigned long end);

@@ -12,6 +12,7 @@
 #include "libshim/pages/retain.h"
 #include "libshim/pages/shard.h"
 #include "libshim/pages/shelf.h"
+#include "libshim/pages/vast.h"
 
 /* From here on calloc() takes whole pages, which may be known to be zero. */
 #define CALLOC_PAGES_BYTES (128 * KiB)
@@ -153,13 +154,15 @@ void *heap_alloc(size_t size, size_t align, bool zero)
 bool heap_owns(const void *addr)
 {
 	return (unsigned long)addr < BIT(ADDRESS_BITS) &&
-	       page_class_peek(page_of(addr)) != CLASS_FOREIGN;
+	       (page_class_peek(page_of(addr)) != CLASS_FOREIGN ||
+		vast_find(addr));
 }
 
 static void require_large(const void *block)
 {
 	if (likely(page_class(block) == CLASS_LARGE &&
-		   (unsigned long)block % KSPAN_PAGE_SIZE == 0))
+		   (unsigned long)block % KSPAN_PAGE_SIZE == 0) ||
+	    vast_find(block) == block)
 		return;
 	if (large_find(block))
 		report_fatal("invalid free of %p, which is inside a block",
@@ -204,7 +207,7 @@ static void *grow(void *block, size_t usable, size_t size)
 	size_t roomy = heap_roomy(usable, size);
 	void *grown = NULL;
 
-	if (page_class(block) == CLASS_LARGE) {
+	if (page_class(block) < FIRST_CLASS) {
 		count_large(block, -1);
 		grown = large_grow(block, size, roomy);
 		count_large(grown ?: block, 1);
@@ -217,13 +220,15 @@ static void *grow(void *block, size_t usable, size_t size)
 /* This never fails. */
 static void *shrink(void *block, size_t size)
 {
+	void *shrunk = NULL;
+
 	if (size > SIZE_CLASS_MAX) {
 		count_large(block, -1);
-		large_shrink(block, size);
-		count_large(block, 1);
-		return block;
+		shrunk = large_shrink(my_shard(), block, size);
+		count_large(shrunk ?: block, 1);
 	}
-	return copy_to(try_alloc(size, MIN_ALIGN, false), block, size) ?: block;
+	return shrunk ?:
+	       copy_to(try_alloc(size, MIN_ALIGN, false), block, size) ?: block;
 }
 
 void *heap_realloc(void *block, size_t size)

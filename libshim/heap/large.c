@@ -4,18 +4,21 @@
 #include "libshim/heap/large.h"
 #include "libshim/heap/span.h"
 #include "libshim/heap/tick.h"
+#include "libshim/pages/arena.h"
 #include "libshim/pages/density.h"
 #include "libshim/pages/huge.h"
 #include "libshim/pages/pages.h"
+#include "libshim/pages/vast.h"
 
-#define MAX_BYTES	(KSPAN_RUN_MAX_PAGES * KSPAN_PAGE_SIZE)
+/* A run must have room for a block and its alignment. */
+#define MAX_ALIGN	(KSPAN_RUN_MAX_PAGES * KSPAN_PAGE_SIZE - VAST_BYTES)
 
 /* From here on, page tables are cheaper to change than bytes are. */
 #define REMAP_BYTES	(16 * MiB)
 #define REZERO_BYTES	(32 * MiB)
 
 /* In a block this long, one huge page too many is a small share. */
-#define VAST_BYTES	(32 * MiB)
+#define LONG_BYTES	(32 * MiB)
 #define GROWN_BYTES	(8 * MiB)
 
 /* Smaller blocks come here for their alignment, which leaves gaps. */
@@ -32,6 +35,11 @@ static void record(unsigned int shard, unsigned long first, unsigned long pages)
 
 	WRITE_ONCE(*entry, mark | pages * CACHE_LINE | shard);
 	pagemap_set_class(first, first + 1, CLASS_LARGE);
+}
+
+static bool is_vast(const void *block)
+{
+	return unlikely(page_class(block) == CLASS_FOREIGN);
 }
 
 static unsigned long length_of(const void *block)
@@ -76,7 +84,13 @@ static u64 get_run(struct page_request req)
 	return pages_get(&req);
 }
 
-void *large_alloc(unsigned int shard, size_t size, size_t align, bool zero)
+/* A long block of zeros is often meant to stay so. */
+static bool is_huge_inside(size_t size, bool zero)
+{
+	return size >= LONG_BYTES && !zero;
+}
+
+static void *alloc_run(unsigned int shard, size_t size, size_t align, bool zero)
 {
 	unsigned long pages = bytes_to_pages(max(size, 1)), first;
 	unsigned long grain = bytes_to_pages(align);
@@ -85,14 +99,11 @@ void *large_alloc(unsigned int shard, size_t size, size_t align, bool zero)
 	enum kspan_state state;
 	u64 run;
 
-	if (align > MAX_BYTES || size > MAX_BYTES - align)
-		return NULL;
 	run = get_run((struct page_request){
 		.shard = shard,
 		.least = pages + grain - 1,
 		.huge = huge,
-		/* A vast block of zeros is often meant to stay so. */
-		.huge_inside = size >= VAST_BYTES && !zero,
+		.huge_inside = is_huge_inside(size, zero),
 		.mixed = !zero,
 	});
 	if (!run)
@@ -114,16 +125,22 @@ void *large_alloc(unsigned int shard, size_t size, size_t align, bool zero)
 	return page_address(first);
 }
 
+void *large_alloc(unsigned int shard, size_t size, size_t align, bool zero)
+{
+	if (size >= VAST_BYTES)
+		return vast_alloc(size, align,
+				  is_huge_inside(size, zero) || huge_always());
+	return align <= MAX_ALIGN ? alloc_run(shard, size, align, zero) : NULL;
+}
+
 /*
  * glibc unmaps such blocks, so programs that hide one from their children do
  * not undo that before they free it.
  */
 static void show_to_children(void *block, size_t size)
 {
-	if (size >= REMAP_BYTES || block_entry(block) & PAGE_ALIGNED) {
-		os_advise(block, size, MADV_DOFORK);
-		os_advise(block, size, MADV_KEEPONFORK);
-	}
+	if (size >= REMAP_BYTES || block_entry(block) & PAGE_ALIGNED)
+		arena_show_to_children(block, size);
 }
 
 static void erase(void *block)
@@ -136,21 +153,41 @@ static void erase(void *block)
 	WRITE_ONCE(*page_entry(first), 0);
 }
 
-void large_free(void *block)
+static u64 run_of(const void *block)
 {
-	unsigned long first = page_of(block), end = first + length_of(block);
+	return kspan_run(page_of(block), length_of(block), KSPAN_DIRTY);
+}
+
+static void *record_run(unsigned int shard, u64 run)
+{
+	record(shard, kspan_run_first(run), kspan_run_pages(run));
+	return page_address(kspan_run_first(run));
+}
+
+static void free_run(void *block)
+{
 	unsigned int shard = shard_of(block);
+	u64 run = run_of(block);
 
 	erase(block);
-	pages_put(shard, kspan_run(first, end - first, KSPAN_DIRTY));
+	pages_put(shard, run);
+}
+
+void large_free(void *block)
+{
+	if (is_vast(block))
+		vast_free(block);
+	else
+		free_run(block);
 }
 
 size_t large_size(const void *block)
 {
-	return pages_to_bytes(length_of(block));
+	return is_vast(block) ? vast_size(block) :
+				pages_to_bytes(length_of(block));
 }
 
-void large_shrink(void *block, size_t size)
+static void shrink_run(void *block, size_t size)
 {
 	unsigned long first = page_of(block), end = first + length_of(block);
 	unsigned long pages = bytes_to_pages(size);
@@ -158,6 +195,21 @@ void large_shrink(void *block, size_t size)
 	record(shard_of(block), first, pages);
 	pages_put(shard_of(block), kspan_run(first + pages, end - first - pages,
 					     KSPAN_DIRTY));
+}
+
+void *large_shrink(unsigned int shard, void *block, size_t size)
+{
+	u64 run;
+
+	if (!is_vast(block)) {
+		shrink_run(block, size);
+		return block;
+	}
+	vast_shrink(block, size);
+	if (size >= VAST_BYTES)
+		return block;
+	run = vast_to_run(shard, block, size);
+	return run ? record_run(shard, run) : NULL;
 }
 
 static bool extend(void *block, struct page_request req)
@@ -178,7 +230,7 @@ static bool extend(void *block, struct page_request req)
 /* A remap leaves a hole and a mapping for good, so free pages come first. */
 static void *move(void *block, struct page_request req)
 {
-	u64 old = kspan_run(page_of(block), length_of(block), KSPAN_DIRTY);
+	u64 old = run_of(block);
 	u64 new = get_run((struct page_request){
 		.shard = req.shard,
 		.least = length_of(block) + req.wanted,
@@ -186,43 +238,64 @@ static void *move(void *block, struct page_request req)
 		.mixed = true,
 		.no_growth = true,
 	});
-	void *moved = page_address(kspan_run_first(new));
 
 	if (new) {
-		memcpy(moved, block, large_size(block));
-		large_free(block);
+		memcpy(page_address(kspan_run_first(new)), block,
+		       large_size(block));
+		free_run(block);
 	} else {
 		erase(block);
 		new = pages_move(&req, old);
-		moved = page_address(kspan_run_first(new));
 	}
-	record(req.shard, kspan_run_first(new ?: old),
-	       kspan_run_pages(new ?: old));
-	return moved;
+	record_run(req.shard, new ?: old);
+	return page_address(kspan_run_first(new));
 }
 
-void *large_grow(void *block, size_t size, size_t roomy)
+static void *make_vast(void *block, size_t size, size_t roomy)
+{
+	unsigned int shard = shard_of(block);
+	u64 run = run_of(block);
+	void *vast;
+
+	erase(block);
+	vast = vast_from_run(shard, run, roomy) ?:
+	       vast_from_run(shard, run, size);
+	if (!vast)
+		record_run(shard, run);
+	return vast;
+}
+
+static void *grow_run(void *block, size_t size, size_t roomy)
 {
 	struct page_request req = {
 		.shard = shard_of(block),
 		.least = bytes_to_pages(size) - length_of(block),
-		.wanted = bytes_to_pages(min(roomy, MAX_BYTES)) -
-			  length_of(block),
+		.wanted = bytes_to_pages(roomy) - length_of(block),
 		/* A program grows a block because it has filled it. */
 		.huge = size >= GROWN_BYTES,
 	};
 
-	if (size > MAX_BYTES)
-		return NULL;
 	if (extend(block, req))
 		return block;
 	return large_size(block) >= REMAP_BYTES ? move(block, req) : NULL;
+}
+
+void *large_grow(void *block, size_t size, size_t roomy)
+{
+	if (is_vast(block))
+		return vast_grow(block, roomy) ?: vast_grow(block, size);
+	if (size < VAST_BYTES)
+		return grow_run(block, size, roomy);
+	return large_size(block) >= REMAP_BYTES ?
+	       make_vast(block, size, roomy) : NULL;
 }
 
 void *large_find(const void *addr)
 {
 	char *block = page_address(page_of(addr));
 
+	if (page_class_peek(page_of(block)) == CLASS_FOREIGN)
+		return vast_find(addr);
 	while (page_class_peek(page_of(block)) == CLASS_NONE)
 		block -= KSPAN_PAGE_SIZE;
 	if (page_class(block) != CLASS_LARGE ||

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Blocks that are whole runs of pages. The pagemap is their only record. */
+/* Blocks of whole pages: runs, which the pagemap records, and vast blocks. */
 #ifndef LIBSHIM_HEAP_LARGE_H
 #define LIBSHIM_HEAP_LARGE_H
 
@@ -9,10 +9,15 @@
 /* @align is a power of two. Returns NULL if there is no memory. */
 void *large_alloc(unsigned int shard, size_t size, size_t align, bool zero);
 
-/* The rest take the start of a page of CLASS_LARGE. */
+/* The rest take the start of a large block. */
 void large_free(void *block);
 size_t large_size(const void *block);
-void large_shrink(void *block, size_t size);
+
+/*
+ * Returns where @block now is, in @shard if it had none; or NULL, with its first
+ * @size bytes intact, if the caller had better allocate and copy.
+ */
+void *large_shrink(unsigned int shard, void *block, size_t size);
 
 /*
  * Grows @block to at least @size and, if it can, to @roomy: in place, or else

@@ -37,44 +37,85 @@ unsigned long arena_generation(void)
 	return __atomic_load_n(&arenas.generation, __ATOMIC_ACQUIRE);
 }
 
+char *arena_map(void *hint, size_t bytes, size_t align)
+{
+	char *addr = os_map(hint, bytes), *start;
+
+	if (!((unsigned long)addr % align))
+		return addr;
+
+	os_unmap(addr, bytes);
+	addr = os_map(NULL, bytes + align);
+	start = (char *)round_up((unsigned long)addr, align);
+	if (addr) {
+		os_unmap(addr, start - addr);
+		os_unmap(start + bytes, addr + align - start);
+	}
+	return start;
+}
+
 /* Returns the first page, or zero. Arenas that touch act as one. */
 static unsigned long map_aligned(unsigned long pages)
 {
-	size_t bytes = pages_to_bytes(pages), align = HUGE_SIZE;
 	unsigned long below = (unsigned long)arenas.newest;
-	char *start, *addr;
+	size_t bytes = pages_to_bytes(pages);
+	unsigned long hint = round_down(below - min(below, bytes), HUGE_SIZE);
+	char *start = arena_map((void *)hint, bytes, HUGE_SIZE);
 
-	addr = os_map((void *)round_down(below - min(below, bytes), align),
-		      bytes);
-	start = addr;
-	if ((unsigned long)addr % align) {
-		os_unmap(addr, bytes);
-		addr = os_map(NULL, bytes + align);
-		start = (char *)round_up((unsigned long)addr, align);
-		if (addr) {
-			os_unmap(addr, start - addr);
-			os_unmap(start + bytes, addr + align - start);
-		}
-	}
 	if (start)
 		arenas.newest = start;
 	return page_of(start);
 }
 
-static int change(enum kspan_command command, unsigned int flags,
-		  unsigned long first, unsigned long pages)
+/* Makes as many requests as it takes. Returns the pages that they dealt with. */
+static unsigned long request_range(enum kspan_command command,
+				   unsigned int flags, unsigned long first,
+				   unsigned long pages)
 {
-	int err = backend_request((struct kspan_request){
-		.command = command,
-		.flags = flags,
-		.first = first,
-		.pages = pages,
-	}, NULL);
+	struct kspan_request request = { .command = command, .flags = flags };
+	unsigned long done;
 
-	if (!err)
-		WRITE_ONCE(arenas.mapped, command == KSPAN_ADD ?
-			   arenas.mapped + pages : arenas.mapped - pages);
-	return err;
+	for (done = 0; done < pages; done += request.pages) {
+		request.first = first + done;
+		request.pages = min(pages - done, KSPAN_RUN_MAX_PAGES);
+		if (backend_request(request, NULL))
+			break;
+	}
+	return done;
+}
+
+bool arena_unhold(unsigned long first, unsigned long pages)
+{
+	return request_range(KSPAN_REMOVE, 0, first, pages) == pages;
+}
+
+bool arena_hold(unsigned long first, unsigned long pages)
+{
+	unsigned long done = request_range(KSPAN_ADD, KSPAN_F_HELD, first, pages);
+
+	if (done < pages)
+		arena_unhold(first, done);
+	return done == pages;
+}
+
+void arena_hold_anyway(unsigned long first, unsigned long pages)
+{
+	/* Or arena_may_hold() could be using the room. */
+	lock_acquire(&arena_lock);
+	if (!arena_hold(first, pages)) {
+		backend_leave_module();
+		arena_hold(first, pages);
+	}
+	lock_release(&arena_lock);
+}
+
+/* @pages is the length of a run at most. */
+static bool enter(unsigned long first, unsigned long pages, unsigned int flags)
+{
+	if (!request_range(KSPAN_ADD, flags, first, pages))
+		return false;
+	WRITE_ONCE(arenas.mapped, arenas.mapped + pages);
+	return true;
 }
 
 static unsigned long add(unsigned long pages, unsigned int flags)
@@ -87,7 +128,7 @@ static unsigned long add(unsigned long pages, unsigned int flags)
 		return 0;
 
 	os_advise(page_address(first), pages_to_bytes(pages), MADV_NOHUGEPAGE);
-	if (!change(KSPAN_ADD, flags, first, pages)) {
+	if (enter(first, pages, flags)) {
 		spare_note_mapped(pages);
 		return first;
 	}
@@ -107,8 +148,7 @@ static bool add_first_arena(void)
 
 	arenas.newest = addr;
 	os_advise(addr, bytes, MADV_NOHUGEPAGE);
-	if (!change(KSPAN_ADD, 0, bytes_to_pages((unsigned long)addr),
-		    FIRST_ARENA_PAGES))
+	if (enter(bytes_to_pages((unsigned long)addr), FIRST_ARENA_PAGES, 0))
 		return true;
 	os_unmap(addr, bytes);
 	return false;
@@ -176,22 +216,23 @@ bool arena_may_hold(unsigned long pages)
 	bool allowed;
 
 	lock_acquire(&arena_lock);
-	allowed = !change(KSPAN_ADD, KSPAN_F_HELD, 0, pages) &&
-		  !change(KSPAN_REMOVE, 0, 0, pages);
+	allowed = arena_hold(0, pages) && arena_unhold(0, pages);
 	lock_release(&arena_lock);
 	return allowed;
 }
 
 bool arena_disown(unsigned long first, unsigned long end)
 {
-	int err;
+	bool done;
 
 	lock_acquire(&arena_lock);
-	err = change(KSPAN_REMOVE, 0, first, end - first);
+	done = arena_unhold(first, end - first);
+	if (done)
+		WRITE_ONCE(arenas.mapped, arenas.mapped - (end - first));
 	/* The kernel fills holes, whose tables exist, where a hint would not. */
 	arenas.newest = NULL;
 	lock_release(&arena_lock);
-	if (err)
+	if (!done)
 		return false;
 
 	huge_withdraw(first, end);
@@ -199,14 +240,23 @@ bool arena_disown(unsigned long first, unsigned long end)
 	return true;
 }
 
-void arena_adopt(unsigned long first, unsigned long end)
+void arena_count_held(unsigned long pages)
 {
 	lock_acquire(&arena_lock);
-	if (change(KSPAN_ADD, KSPAN_F_HELD, first, end - first)) {
-		backend_leave_module();
-		change(KSPAN_ADD, KSPAN_F_HELD, first, end - first);
-	}
+	WRITE_ONCE(arenas.mapped, arenas.mapped + pages);
 	lock_release(&arena_lock);
+}
+
+void arena_adopt(unsigned long first, unsigned long end)
+{
+	arena_hold_anyway(first, end - first);
+	arena_count_held(end - first);
+}
+
+void arena_show_to_children(void *start, size_t bytes)
+{
+	os_advise(start, bytes, MADV_DOFORK);
+	os_advise(start, bytes, MADV_KEEPONFORK);
 }
 
 /* Unmaps the whole huge pages of a held run, puts the rest, and returns pages. */

@@ -50,4 +50,21 @@ bool arena_disown(unsigned long first, unsigned long end);
 /* Makes mapped pages part of the heap, held. This cannot fail. */
 void arena_adopt(unsigned long first, unsigned long end);
 
+/* The same for pages that the back end already counts as held. */
+void arena_count_held(unsigned long pages);
+
+/* Undoes what a program may have done to hide pages from fork(). */
+void arena_show_to_children(void *start, size_t bytes);
+
+/* As os_map(), but aligned. The memory is in no arena. */
+char *arena_map(void *hint, size_t bytes, size_t align);
+
+/*
+ * These tell only the back end, of a range of any length. The module may refuse
+ * to let us hold it; to do so anyway is then to leave the module.
+ */
+bool arena_hold(unsigned long first, unsigned long pages);
+void arena_hold_anyway(unsigned long first, unsigned long pages);
+bool arena_unhold(unsigned long first, unsigned long pages);
+
 #endif /* LIBSHIM_PAGES_ARENA_H */

@@ -99,14 +99,18 @@ static bool all_advised(unsigned long first, unsigned long end)
 	       kspan_run_end(READ_ONCE(advised.ranges[index])) >= end;
 }
 
+bool huge_allowed(void)
+{
+	return os_page_size() == 4 * KiB && settings()->huge_pages != HUGE_NEVER;
+}
+
 void huge_advise(unsigned long first, unsigned long end)
 {
 	int index;
 
 	first = round_up(first, HUGE_PAGES);
 	end = round_down(end, HUGE_PAGES);
-	if (first >= end || all_advised(first, end) ||
-	    os_page_size() != 4 * KiB || settings()->huge_pages == HUGE_NEVER)
+	if (first >= end || all_advised(first, end) || !huge_allowed())
 		return;
 
 	lock_acquire(&advised.lock);

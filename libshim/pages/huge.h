@@ -15,6 +15,7 @@
 #include "uapi/kspan_uapi.h"
 
 void huge_init(void);
+bool huge_allowed(void);
 
 /* Advises the huge pages that lie wholly in a range. */
 void huge_advise(unsigned long first, unsigned long end);

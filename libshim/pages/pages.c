@@ -26,12 +26,15 @@
 /* A fall of this much is always worth a look at the address space. */
 #define GREAT_FALL	(2 * HUGE_PAGES)
 
+/* Vast blocks count against the limit, but are no part of any policy. */
+#define VAST		NR_SHARDS
+
 /* The two peaks take no lock: a race puts off an unmapping, or hastens one. */
 static struct usage {
 	unsigned long pages;
 	unsigned long peak;		/* since address space was last aged */
 	unsigned long high_water;	/* since a free last looked at that */
-} __aligned(CACHE_LINE) in_use[NR_SHARDS];
+} __aligned(CACHE_LINE) in_use[VAST + 1];
 
 static size_t limit_bytes;
 
@@ -55,6 +58,11 @@ unsigned long pages_in_use(void)
 	return pages;
 }
 
+unsigned long pages_vast(void)
+{
+	return READ_ONCE(in_use[VAST].pages);
+}
+
 static void uncharge(unsigned int shard, unsigned long pages)
 {
 	if (pages)
@@ -73,7 +81,8 @@ static bool charge(unsigned int shard, unsigned long pages)
 	size_t limit = pages_limit();
 
 	counter_add(&in_use[shard].pages, pages);
-	if (likely(!limit) || pages_to_bytes(pages_in_use()) <= limit)
+	if (likely(!limit) ||
+	    pages_to_bytes(pages_in_use() + pages_vast()) <= limit)
 		return true;
 	uncharge(shard, pages);
 	return false;
@@ -88,6 +97,22 @@ static bool spans_will_fill_huge_pages(void)
 		return READ_ONCE(has_been_large) && refill_in_burst();
 	WRITE_ONCE(has_been_large, true);
 	return true;
+}
+
+bool pages_charge_vast(unsigned long pages)
+{
+	return charge(VAST, pages);
+}
+
+void pages_uncharge_vast(unsigned long pages)
+{
+	uncharge(VAST, pages);
+}
+
+void pages_recharge_as_vast(unsigned int shard, long pages)
+{
+	counter_add(&in_use[VAST].pages, pages);
+	counter_add(&in_use[shard].pages, -pages);
 }
 
 /* Decides how the page cache is to be asked, once the shelf has failed. */

@@ -29,6 +29,14 @@ size_t pages_set_limit(size_t bytes);
 /* Pages that have been got and not put. */
 unsigned long pages_in_use(void);
 
+/* The pages of vast blocks, which share the limit with those. */
+unsigned long pages_vast(void);
+bool pages_charge_vast(unsigned long pages);
+void pages_uncharge_vast(unsigned long pages);
+
+/* Negative @pages go the other way, to @shard. */
+void pages_recharge_as_vast(unsigned int shard, long pages);
+
 /* At each tick: ages address space, and free pages if the module does not. */
 void pages_age(void);
 

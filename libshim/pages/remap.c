@@ -11,21 +11,25 @@
  * mremap() moves one mapping only, and older kernels find that out after they
  * have unmapped the target. Growing in place fails early, and says why.
  */
-static bool make_one_mapping(u64 run)
+bool remap_is_possible(char *addr, size_t bytes)
 {
-	size_t bytes = pages_to_bytes(kspan_run_pages(run));
-	char *addr = page_address(kspan_run_first(run));
 	size_t probe = os_page_size();
 	long result;
 
 	if (((unsigned long)addr | bytes) % probe)
 		return false;
 
-	huge_withdraw(kspan_run_first(run), kspan_run_end(run));
 	result = os_call(SYS_mremap, (long)addr, bytes, bytes + probe, 0);
 	if (result >= 0)
 		os_unmap(addr + bytes, probe);
 	return result >= 0 || result == -ENOMEM;
+}
+
+static bool make_one_mapping(u64 run)
+{
+	huge_withdraw(kspan_run_first(run), kspan_run_end(run));
+	return remap_is_possible(page_address(kspan_run_first(run)),
+				 pages_to_bytes(kspan_run_pages(run)));
 }
 
 /* For a run that is mapped but not in the heap, so nothing here may fail. */
@@ -118,4 +122,11 @@ u64 remap_tight(u64 run, unsigned long pages)
 	if (moved)
 		settle(moved);
 	return moved;
+}
+
+char *remap_out(u64 run, size_t bytes)
+{
+	if (!make_one_mapping(run) || !disown(run))
+		return NULL;
+	return move(run, NULL, bytes);
 }

@@ -124,7 +124,7 @@ static noinline void *sample(struct sample *taken, size_t align, size_t kept,
 	struct trace trace;
 
 	taken->usable = heap_usable_size(block);
-	if (page_class(block) != CLASS_LARGE) {
+	if (page_class(block) >= FIRST_CLASS) {
 		taken->block = heap_try_alloc_large(taken->usable, align,
 						    false);
 		if (!taken->block)
@@ -166,7 +166,7 @@ void *profile_alloc(size_t size, size_t align, bool zero, void *caller)
 
 static struct sample *sample_of(const void *block)
 {
-	return page_class(block) == CLASS_LARGE ? samples_take(block) : NULL;
+	return page_class(block) < FIRST_CLASS ? samples_take(block) : NULL;
 }
 
 void profile_free(void *block)

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include "libshim/base/libc.h"
+#include "libshim/base/os.h"
 #include "libshim/base/report.h"
 #include "libshim/libc/glibc/foreign.h"
 
@@ -16,10 +17,21 @@ __weak void *glibc_realloc(void *block, size_t size) __asm__("__libc_realloc");
 /* glibc has no second name for this one. */
 static size_t (*glibc_usable_size)(void *block);
 
+/* Where a large block of ours may have been. Few of glibc's start a page. */
+static bool is_unmapped_page(const void *block)
+{
+	return block && (unsigned long)block % (4 * KiB) == 0 &&
+	       os_call(SYS_madvise, round_down((long)block, os_page_size()), 1,
+		       MADV_WILLNEED) == -ENOMEM;
+}
+
 static void require_glibc(const void *block)
 {
 	if (!glibc_free)
 		report_not_in_heap(block);
+	if (is_unmapped_page(block))
+		report_fatal("double free of %p, which is no longer mapped",
+			     block);
 }
 
 void foreign_free(void *block)
