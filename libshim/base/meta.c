@@ -54,20 +54,45 @@ bool meta_reserve(size_t bytes)
 	return done;
 }
 
-void *meta_alloc(size_t bytes)
+static size_t padding(size_t align)
 {
-	void *memory = NULL;
+	return -(unsigned long)chunk.next & (align - 1);
+}
 
-	bytes = round_up(bytes, CACHE_LINE);
+static void *alloc_aligned(size_t bytes, size_t align)
+{
+	char *memory = NULL;
+
 	lock_acquire(&chunk.lock);
-	if (reserve_locked(bytes)) {
-		memory = chunk.next;
-		chunk.next += bytes;
-		chunk.left -= bytes;
-		WRITE_ONCE(chunk.given, chunk.given + bytes);
+	if (reserve_locked(padding(align) + bytes)) {
+		memory = chunk.next + padding(align);
+		chunk.left -= padding(align) + bytes;
+		chunk.next = memory + bytes;
+		counter_add(&chunk.given, bytes);
 	}
 	lock_release(&chunk.lock);
 	return memory;
+}
+
+void *meta_alloc(size_t bytes)
+{
+	return alloc_aligned(round_up(bytes, CACHE_LINE), CACHE_LINE);
+}
+
+void *meta_alloc_pages(size_t bytes)
+{
+	return alloc_aligned(bytes, os_page_size());
+}
+
+void meta_drop_pages(void *memory, size_t bytes)
+{
+	os_advise(memory, bytes, MADV_DONTNEED);
+	counter_add(&chunk.given, -bytes);
+}
+
+void meta_reuse_pages(size_t bytes)
+{
+	counter_add(&chunk.given, bytes);
 }
 
 size_t meta_bytes(void)

@@ -10,7 +10,12 @@
 /* Zeroed, aligned to a cache line, and for good; or NULL. */
 void *meta_alloc(size_t bytes);
 
-/* How much that has handed out. */
+/* The same for whole pages of the kernel's, which it may have back meanwhile. */
+void *meta_alloc_pages(size_t bytes);
+void meta_drop_pages(void *memory, size_t bytes);
+void meta_reuse_pages(size_t bytes);
+
+/* How much is handed out, and not dropped. */
 size_t meta_bytes(void);
 
 /* Sees to it that the next @bytes need no more address space. */

@@ -5,7 +5,7 @@
 #include "libshim/base/report.h"
 #include "libshim/heap/central.h"
 #include "libshim/heap/class_set.h"
-#include "libshim/heap/span.h"
+#include "libshim/heap/descriptor.h"
 #include "libshim/heap/span_split.h"
 #include "libshim/pages/pages.h"
 #include "libshim/pages/shard.h"
@@ -107,9 +107,9 @@ static inline void add_to_total(unsigned long *total, unsigned long *unsent,
 			    __atomic_exchange_n(unsent, 0, __ATOMIC_RELAXED));
 }
 
-static void count_span(struct central_list *list, const struct span *span,
-		       int sign)
+static void count_span(struct central_list *list, struct span *span, int sign)
 {
+	span->filed = sign > 0;
 	WRITE_ONCE(list->stats.spans, list->stats.spans +
 		   sign * pages_to_bytes(span_pages_held(span)));
 	if (span->thin_pages)
@@ -233,6 +233,11 @@ static bool too_sparse(unsigned int shard)
 	       (long)(FREE_PAGES_FLOOR * PINNED_PER_FREE_PAGE);
 }
 
+static struct lock *class_lock(unsigned int shard, unsigned int class)
+{
+	return &shards[shard].lists[class].lock;
+}
+
 /* Each split puts a page that a free or a new span has paid for. */
 static void keep_to_bound(unsigned int shard)
 {
@@ -242,6 +247,7 @@ static void keep_to_bound(unsigned int shard)
 		if (!class || !split_one_span(shard, class))
 			break;
 	}
+	descriptors_pack(shard, class_lock);
 }
 
 /* Pages that are pinned anyway are filled first. */
@@ -380,12 +386,12 @@ void central_sweep(unsigned int shard)
 		       class_set_has(sparse, class) && spans)
 			spans--;
 	}
+	descriptors_pack(shard, class_lock);
 }
 
 void *central_find(unsigned int class, const void *addr)
 {
-	struct lock *lock =
-		&shards[entry_shard(block_entry(addr))].lists[class].lock;
+	struct lock *lock = class_lock(entry_shard(block_entry(addr)), class);
 	const struct span *span;
 	char *block = NULL;
 
@@ -419,5 +425,5 @@ void central_each_lock(unsigned int shard, lock_visitor *visit)
 {
 	for_each_class(class)
 		visit(&shards[shard].lists[class].lock);
-	span_each_lock(shard, visit);
+	descriptors_each_lock(shard, visit);
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "libshim/base/report.h"
-#include "libshim/heap/span.h"
+#include "libshim/heap/descriptor.h"
 #include "libshim/pages/pages.h"
 #include "libshim/pages/shard.h"
 
@@ -14,42 +14,6 @@ _Static_assert(SPAN_MAX_BLOCKS / 64 <= 32, "nonzero is too narrow");
 
 /* A streak is this many neighbours, freed in order and marked at once. */
 #define STREAK			32
-
-/* Descriptors come in two sizes: with one word of bitmap, and with all. */
-static struct {
-	struct meta_pool by_size[2];
-} __aligned(CACHE_LINE) descriptors[NR_SHARDS];
-
-static struct meta_pool *pool_for(unsigned int shard, unsigned int blocks)
-{
-	return &descriptors[shard].by_size[blocks > 64];
-}
-
-struct span *span_describe(unsigned int shard, unsigned int class, char *start,
-			   unsigned int blocks)
-{
-	size_t bitmap = (blocks > 64 ? SPAN_MAX_BLOCKS : 64) / 8;
-	size_t size = size_class_bytes(class);
-	struct span *span;
-
-	span = meta_take(pool_for(shard, blocks),
-			 round_up(sizeof(*span) + bitmap, CACHE_LINE));
-	if (span)
-		*span = (struct span){
-			.start = start,
-			.length = blocks * size,
-			.blocks = blocks,
-			.class = class,
-			.shard = shard,
-		};
-	return span;
-}
-
-void span_free_descriptor(struct span *span)
-{
-	span->length = 0;
-	meta_give(pool_for(span->shard, span->blocks), span);
-}
 
 void span_map_pages(struct span *span)
 {
@@ -113,8 +77,8 @@ struct span *span_create(unsigned int shard, unsigned int class, size_t bytes)
 	end = kspan_run_end(run);
 	room = pages_to_bytes(end - first);
 	blocks = min(blocks_in(room, class), SPAN_MAX_BLOCKS);
-	span = span_describe(shard, class, page_address(first) +
-			     colour(first, size, room - blocks * size), blocks);
+	span = descriptor_take(shard, class, page_address(first) +
+			       colour(first, size, room - blocks * size), blocks);
 	if (!span) {
 		pages_unget(shard, run);
 		return NULL;
@@ -144,7 +108,7 @@ void span_destroy(struct span *span)
 	u64 run = span_retire_pages(span_first(span), span_end(span));
 	unsigned int shard = span->shard;
 
-	span_free_descriptor(span);
+	descriptor_give(span);
 	pages_put(shard, run);
 }
 
@@ -359,10 +323,4 @@ unsigned int span_give(struct span *span, void *const *blocks,
 	span->used -= done;
 	note_given(span, blocks, done);
 	return done;
-}
-
-void span_each_lock(unsigned int shard, lock_visitor *visit)
-{
-	visit(&descriptors[shard].by_size[0].lock);
-	visit(&descriptors[shard].by_size[1].lock);
 }

@@ -29,6 +29,8 @@
  * @used: How many are live or in a thread cache.
  * @class: The size class.
  * @shard: Who made it.
+ * @pile: Where the descriptor is from.
+ * @filed: It is in the central cache, and no thread has it to itself.
  * @free: A bit for each block.
  */
 struct span {
@@ -42,6 +44,8 @@ struct span {
 	u16 used;
 	u8 class;
 	u8 shard;
+	u8 pile;
+	bool filed;
 	u64 free[];
 };
 
@@ -62,6 +66,19 @@ static inline unsigned int entry_shard(unsigned long entry)
 static inline struct span *entry_span(unsigned long entry)
 {
 	return (struct span *)round_down(entry, CACHE_LINE);
+}
+
+static inline void span_init(struct span *span, unsigned int shard,
+			     unsigned int class, char *start,
+			     unsigned int blocks)
+{
+	*span = (struct span){
+		.start = start,
+		.length = blocks * size_class_bytes(class),
+		.blocks = blocks,
+		.class = class,
+		.shard = shard,
+	};
 }
 
 static inline size_t span_block_size(const struct span *span)
@@ -117,17 +134,10 @@ unsigned int span_give(struct span *span, void *const *blocks,
 /* Brings @free_pages and @thin_pages up to date for a mask of @pages. */
 void span_review_pages(struct span *span, u64 pages);
 
-/* A descriptor alone; its bitmap is left to the caller. */
-struct span *span_describe(unsigned int shard, unsigned int class, char *start,
-			   unsigned int blocks);
-void span_free_descriptor(struct span *span);
-
 /* Points the entries of its pages at @span. */
 void span_map_pages(struct span *span);
 
 /* From here on a free in these pages is refused. Returns them as a run. */
 u64 span_retire_pages(unsigned long first, unsigned long end);
-
-void span_each_lock(unsigned int shard, lock_visitor *visit);
 
 #endif /* LIBSHIM_HEAP_SPAN_H */

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include "libshim/heap/descriptor.h"
 #include "libshim/heap/span_split.h"
 
 /* The 64 bits of the bitmap from @index on; those past its end are junk. */
@@ -22,8 +23,8 @@ static struct span *cut_piece(const struct span *span, unsigned long first,
 	unsigned long to = min((high - span->start) / size, span->blocks);
 	struct span *piece;
 
-	piece = span_describe(span->shard, span->class,
-			      span->start + from * size, to - from);
+	piece = descriptor_take(span->shard, span->class,
+				span->start + from * size, to - from);
 	if (!piece)
 		return NULL;
 
@@ -59,7 +60,7 @@ static bool cut_pieces(const struct span *span, u64 pinned,
 		*piece = cut_piece(span, base + first, base + end);
 		if (!*piece) {
 			while (piece > split->pieces)
-				span_free_descriptor(*--piece);
+				descriptor_give(*--piece);
 			return false;
 		}
 	}
@@ -83,6 +84,6 @@ bool span_split(struct span *span, struct span_split *split)
 		split->holes[split->nr_holes] =
 			span_retire_pages(base + first, base + end);
 	}
-	span_free_descriptor(span);
+	descriptor_give(span);
 	return true;
 }

@@ -12,7 +12,7 @@
 #include "libshim/heap/threads.h"
 #include "validator.h"
 
-static unsigned int withdrawals, under_a_lock;
+static unsigned int withdrawals, drops, under_a_lock;
 
 static void count_if_held(struct lock *lock)
 {
@@ -28,6 +28,7 @@ bool count_advise(void *addr, size_t bytes, int advice)
 bool count_advise(void *addr, size_t bytes, int advice)
 {
 	withdrawals += advice == MADV_NOHUGEPAGE;
+	drops += advice == MADV_DONTNEED;
 	central_each_lock(0, count_if_held);
 	return real_advise(addr, bytes, advice);
 }
@@ -55,6 +56,24 @@ TEST(advice_is_withdrawn_under_no_class_lock)
 			kspan_free(blocks[i]);
 	}
 	EXPECT_LT(0, withdrawals);
+	EXPECT_EQ(0, under_a_lock);
+}
+
+TEST(nor_are_descriptors_dropped_under_one)
+{
+	static void *blocks[8192];
+	pthread_t thread;
+
+	ASSERT_EQ(0, pthread_create(&thread, NULL, do_nothing, NULL));
+	ASSERT_EQ(0, pthread_join(thread, NULL));
+
+	/* Freeing every other block leaves a span for each of the rest. */
+	for (size_t i = 0; i < ARRAY_SIZE(blocks); i++)
+		blocks[i] = kspan_malloc(KSPAN_PAGE_SIZE);
+	for (size_t odd = 0; odd < 2; odd++)
+		for (size_t i = odd; i < ARRAY_SIZE(blocks); i += 2)
+			kspan_free(blocks[i]);
+	EXPECT_LT(0, drops);
 	EXPECT_EQ(0, under_a_lock);
 }
 

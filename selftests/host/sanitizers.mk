@@ -15,7 +15,8 @@ $(SANITIZED): CFLAGS += -O1 -fno-strict-aliasing
 $(SANITIZED): WITH_LIBSHIM :=
 
 $(OUTPUT)/host/race_test: CFLAGS += -fsanitize=thread
-$(OUTPUT)/host/validator_test: CFLAGS += $(SANITIZE) -Wl,--wrap=meta_take \
+$(OUTPUT)/host/validator_test: CFLAGS += $(SANITIZE) \
+	-Wl,--wrap=descriptor_take \
 	-Wl,--wrap=central_pinned,--wrap=central_slack,--wrap=central_thin
 $(OUTPUT)/host/class_lock_test: CFLAGS += $(SANITIZE) -Wl,--wrap=os_advise
 $(OUTPUT)/host/heap_fuzzer: CFLAGS += $(SANITIZE) -fsanitize=fuzzer

@@ -7,7 +7,7 @@
 #include "libshim/backend/mailbox.h"
 #include "libshim/pages/pages.h"
 #include "libshim/pages/shelf.h"
-#include "libshim/heap/span.h"
+#include "libshim/heap/descriptor.h"
 #include "libshim/heap/threads.h"
 #include "validator.h"
 
@@ -28,10 +28,8 @@ typeof(central_slack) real_central_slack __asm__("__real_central_slack");
 typeof(central_slack) wrap_central_slack __asm__("__wrap_central_slack");
 typeof(central_thin) real_central_thin __asm__("__real_central_thin");
 typeof(central_thin) wrap_central_thin __asm__("__wrap_central_thin");
-void *real_meta_take(struct meta_pool *pool, size_t size)
-	__asm__("__real_meta_take");
-void *wrap_meta_take(struct meta_pool *pool, size_t size)
-	__asm__("__wrap_meta_take");
+typeof(descriptor_take) real_take __asm__("__real_descriptor_take");
+typeof(descriptor_take) wrap_take __asm__("__wrap_descriptor_take");
 
 size_t wrap_central_pinned(void)
 {
@@ -48,9 +46,10 @@ size_t wrap_central_thin(void)
 	return real_central_thin() + skew.thin;
 }
 
-void *wrap_meta_take(struct meta_pool *pool, size_t size)
+struct span *wrap_take(unsigned int shard, unsigned int class, char *start,
+		       unsigned int blocks)
 {
-	return out_of_metadata ? NULL : real_meta_take(pool, size);
+	return out_of_metadata ? NULL : real_take(shard, class, start, blocks);
 }
 
 static struct span *span_of(const void *block)

@@ -4,7 +4,7 @@
 FAKE_BASE := unit/fake_base.c \
 	$(addprefix $(TOP)/libshim/base/,lock.c os.c pagemap.c size_class.c)
 
-$(OUTPUT)/unit/span_test: $(FAKE_BASE) \
+$(OUTPUT)/unit/span_test: $(FAKE_BASE) unit/fake_descriptor.c \
 	$(addprefix $(TOP)/libshim/heap/,span.c span_split.c)
 $(OUTPUT)/unit/thread_cache_test: $(FAKE_BASE) unit/cache_model.c \
 	$(addprefix $(TOP)/libshim/heap/,bins.c budget.c steal.c thread_cache.c)
