@@ -2,10 +2,13 @@
 #include "libshim/base/meta.h"
 #include "libshim/base/pagemap.h"
 
+#define EACH_BYTE(value) ((value) * 0x0101010101010101ULL)
+
 struct pagemap pagemap __sparse;
 
-/* Guards the making of tables. */
+/* Guards the making of tables, and the opening and closing of rows. */
 static struct lock growth_lock;
+static struct page_leaf *newest_leaf;
 
 static bool make_twig(unsigned long page)
 {
@@ -16,13 +19,15 @@ static bool make_twig(unsigned long page)
 		leaf = meta_alloc(sizeof(*leaf));
 		if (!leaf)
 			return false;
+		leaf->older = newest_leaf;
+		newest_leaf = leaf;
 		WRITE_ONCE(pagemap.root[page / LEAF_PAGES],
 			   (char *)leaf - (char *)&pagemap.foreign);
 	}
 
 	twig = &leaf->twigs[page % LEAF_PAGES / TWIG_PAGES];
 	if (!*twig)
-		*twig = meta_alloc(TWIG_PAGES * sizeof(**twig));
+		*twig = meta_alloc_pages(TWIG_PAGES * sizeof(**twig));
 	return *twig;
 }
 
@@ -63,10 +68,11 @@ bool pagemap_cover(unsigned long first, unsigned long end)
 bool pagemap_reserve(unsigned long pages)
 {
 	unsigned long leaves = pages / LEAF_PAGES + 2;
-	unsigned long entries = pages + 2 * TWIG_PAGES;
+	unsigned long twigs = pages / TWIG_PAGES + 3;
+	size_t twig = max(TWIG_PAGES * sizeof(unsigned long), os_page_size());
 
-	return meta_reserve(leaves * sizeof(struct page_leaf) +
-			    entries * sizeof(unsigned long));
+	return meta_reserve(leaves * (sizeof(struct page_leaf) + os_page_size()) +
+			    twigs * twig);
 }
 
 unsigned int page_class_peek(unsigned long page)
@@ -88,7 +94,7 @@ static void fill_classes(u8 *at, const u8 *end, u8 class)
 		if ((unsigned long)at % sizeof(u64) || at + sizeof(u64) > end) {
 			WRITE_ONCE(*at++, class);
 		} else {
-			WRITE_ONCE(*(u64 *)at, class * 0x0101010101010101ULL);
+			WRITE_ONCE(*(u64 *)at, EACH_BYTE(class));
 			at += sizeof(u64);
 		}
 	}
@@ -190,6 +196,61 @@ void pagemap_set_entries(unsigned long first, unsigned long end,
 		     first++, to++)
 			WRITE_ONCE(*to, entry);
 	}
+}
+
+void pagemap_open_row(unsigned long page)
+{
+	struct page_leaf *leaf = page_leaf(pages_to_bytes(page));
+
+	lock_acquire(&growth_lock);
+	WRITE_ONCE(leaf->open[page % LEAF_PAGES / ROW_PAGES], true);
+	lock_release(&growth_lock);
+}
+
+static bool any_block(struct page_leaf *leaf, size_t first, size_t end)
+{
+	u64 *words = (u64 *)leaf->classes;
+
+	for (size_t i = first / sizeof(u64); i < end / sizeof(u64); i++)
+		if (READ_ONCE(words[i]) & ~EACH_BYTE(CLASS_NONE))
+			return true;
+	return false;
+}
+
+static void set_rows_open(struct page_leaf *leaf, size_t first, size_t end,
+			  bool open)
+{
+	for (; first < end; first += ROW_PAGES)
+		WRITE_ONCE(leaf->open[first / ROW_PAGES], open);
+}
+
+/* The entries of pages @first to @end of @leaf fill one of the kernel's. */
+static void sweep_rows(struct page_leaf *leaf, size_t first, size_t end)
+{
+	if (!memchr(&leaf->open[first / ROW_PAGES], true,
+		    (end - first) / ROW_PAGES) || any_block(leaf, first, end))
+		return;
+
+	set_rows_open(leaf, first, end, false);
+	__sync_synchronize();
+	if (any_block(leaf, first, end))
+		set_rows_open(leaf, first, end, true);
+	else
+		os_advise(&leaf->twigs[first / TWIG_PAGES][first % TWIG_PAGES],
+			  os_page_size(), MADV_DONTNEED);
+}
+
+void pagemap_sweep(void)
+{
+	size_t step = os_page_size() / sizeof(unsigned long);
+
+	if (step > TWIG_PAGES)
+		return;
+	lock_acquire(&growth_lock);
+	for (struct page_leaf *leaf = newest_leaf; leaf; leaf = leaf->older)
+		for (size_t first = 0; first < LEAF_PAGES; first += step)
+			sweep_rows(leaf, first, first + step);
+	lock_release(&growth_lock);
 }
 
 void pagemap_each_lock(lock_visitor *visit)

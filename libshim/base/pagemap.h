@@ -20,13 +20,18 @@
 #define NR_LEAVES	BIT(ADDRESS_BITS - LEAF_SHIFT)
 #define TWIG_PAGES	4096UL
 
+/* The entries of this many pages fill the smallest of the kernel's. */
+#define ROW_PAGES	512UL
+
 /*
  * A long block would need a byte for each page to say CLASS_NONE. So in a huge
  * page that is @covered, which is to say all ours, a zero byte means that too.
  */
 struct page_leaf {
 	unsigned long *twigs[LEAF_PAGES / TWIG_PAGES];	/* of entries */
-	u8 classes[LEAF_PAGES];
+	struct page_leaf *older;
+	bool open[LEAF_PAGES / ROW_PAGES];	/* the row may be written */
+	u8 classes[LEAF_PAGES] __aligned(CACHE_LINE);
 	struct {
 		bool covered;
 		bool had_span;	/* so that its bytes may be stale */
@@ -96,6 +101,26 @@ static inline void pagemap_set_class(unsigned long first, unsigned long end,
 	else
 		pagemap_fill_classes(first, end, class);
 }
+
+void pagemap_open_row(unsigned long page);
+
+/*
+ * An entry lasts only while its page has a class above CLASS_NONE. Between
+ * giving it one and writing the entry, call this. The fence pairs with that of
+ * pagemap_sweep(): either it sees the class, or this sees the row closed.
+ */
+static inline void pagemap_keep_entry(unsigned long page)
+{
+	struct page_leaf *leaf = page_leaf(pages_to_bytes(page));
+
+	if (!__libc_single_threaded)
+		__sync_synchronize();
+	if (unlikely(!READ_ONCE(leaf->open[page % LEAF_PAGES / ROW_PAGES])))
+		pagemap_open_row(page);
+}
+
+/* Gives the kernel the rows of entries that are no longer needed. */
+void pagemap_sweep(void);
 
 void pagemap_set_entries(unsigned long first, unsigned long end,
 			 unsigned long entry);

@@ -31,10 +31,11 @@
 /* The first page's entry holds the length, in place of a span's address. */
 static void record(unsigned int shard, unsigned long first, unsigned long pages)
 {
-	unsigned long *entry = page_entry(first), mark = *entry & PAGE_ALIGNED;
+	unsigned long *entry = page_entry(first);
 
-	WRITE_ONCE(*entry, mark | pages * CACHE_LINE | shard);
 	pagemap_set_class(first, first + 1, CLASS_LARGE);
+	pagemap_keep_entry(first);
+	WRITE_ONCE(*entry, (*entry & PAGE_ALIGNED) | pages * CACHE_LINE | shard);
 }
 
 static bool is_vast(const void *block)
@@ -149,8 +150,8 @@ static void erase(void *block)
 
 	density_note_free(shard_of(block), first);
 	show_to_children(block, large_size(block));
-	pagemap_set_class(first, first + 1, CLASS_NONE);
 	WRITE_ONCE(*page_entry(first), 0);
+	pagemap_set_class(first, first + 1, CLASS_NONE);
 }
 
 static u64 run_of(const void *block)

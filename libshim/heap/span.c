@@ -92,8 +92,12 @@ struct span *span_create(unsigned int shard, unsigned int class, size_t bytes)
 		span->free[i] = low_bits(blocks - i * 64);
 	span->nonzero = low_bits(DIV_ROUND_UP(blocks, 64));
 	span->free_pages = low_bits(span_pages_held(span));
+	end = span_end(span);
+	pagemap_set_class(first, end, class);
+	pagemap_keep_entry(first);
+	if (unlikely(first / ROW_PAGES != (end - 1) / ROW_PAGES))
+		pagemap_keep_entry(end - 1);
 	span_map_pages(span);
-	pagemap_set_class(first, span_end(span), class);
 	return span;
 }
 

@@ -4,6 +4,7 @@
 #include "libshim/base/discard.h"
 #include "libshim/base/meta.h"
 #include "libshim/base/os.h"
+#include "libshim/base/pagemap.h"
 #include "libshim/pages/arena.h"
 #include "libshim/pages/huge.h"
 #include "libshim/pages/pages.h"
@@ -25,6 +26,9 @@
 
 /* A fall of this much is always worth a look at the address space. */
 #define GREAT_FALL	(2 * HUGE_PAGES)
+
+/* The pagemap's entries for this many pages are too few to sweep. */
+#define UNSWEPT_PAGES	(64 * HUGE_PAGES)
 
 /* Vast blocks count against the limit, but are no part of any policy. */
 #define VAST		NR_SHARDS
@@ -226,6 +230,27 @@ static bool has_fallen(struct usage *usage, unsigned long freed)
 	return true;
 }
 
+/*
+ * Sweeps each time that use falls by a quarter: a few pages may be all that
+ * keeps many rows. Only a great rise starts that over. Races do no harm.
+ */
+static void sweep_pagemap(unsigned long freed)
+{
+	static unsigned long swept_at;
+	unsigned long used, mark = READ_ONCE(swept_at);
+
+	if (arena_mapped_pages() <= UNSWEPT_PAGES)
+		return;
+	used = pages_in_use();
+	if (used + freed > mark + UNSWEPT_PAGES)
+		mark = used + freed;
+	if (used < mark - mark / 4) {
+		mark = used;
+		pagemap_sweep();
+	}
+	WRITE_ONCE(swept_at, mark);
+}
+
 static void keep_to_spare_limit(void)
 {
 	unsigned long used;
@@ -246,6 +271,7 @@ void pages_put(unsigned int shard, u64 run)
 	if (has_fallen(&in_use[shard], kspan_run_pages(run))) {
 		refill_end_burst();
 		keep_to_spare_limit();
+		sweep_pagemap(kspan_run_pages(run));
 	}
 	if (retain_shelf_is_full(shelf_pages(shard))) {
 		shelf_deliver(shard);

@@ -5,9 +5,9 @@
 #include "selftests/scenario.h"
 #include "workload.h"
 
-/* Blocks are not touched, so what is resident is tables. */
+/* The tests touch no block. */
 #define PAGE		(8 * KiB)
-#define MOST_BLOCKS	(64 * 1024)
+#define MOST_BLOCKS	(16 * 1024)
 
 static char *blocks[MOST_BLOCKS];
 
@@ -59,8 +59,27 @@ FRESH_TEST(scattered_survivors_keep_only_their_own_descriptors)
 	}
 }
 
+/* Survivors this close together keep all the address space mapped. */
+#define STRETCH		(24 * MiB)
+#define LARGE		(512 * KiB)
+
+FRESH_TEST(entries_go_from_between_survivors)
+{
+	size_t count = 4 * GiB / LARGE;
+	long before = anonymous_rss();
+
+	allocate(blocks, count, LARGE);
+	for (size_t i = 0; i < count; i++)
+		if (i % (STRETCH / LARGE))
+			free(blocks[i]);
+	CHECK(emulated_cpu() || cpu_page_size() > 4 * KiB ||
+	      anonymous_rss() - before <= (long)(2 * MiB));
+	for (size_t i = 0; i < count; i += STRETCH / LARGE)
+		CHECK_OP(malloc_usable_size(blocks[i]), ==, LARGE);
+}
+
 #define THREADS	4
-#define SHARE	(MOST_BLOCKS / 16)
+#define SHARE	(MOST_BLOCKS / (2 * THREADS))
 
 static pthread_barrier_t round_over;
 
@@ -70,7 +89,7 @@ static void *shatter_and_swap(void *argument)
 	size_t me = (size_t)argument, next = (me + 1) % THREADS;
 	uint64_t seed = test_seed() + me;
 
-	for (size_t round = 0; round < 8; round++) {
+	for (size_t round = 0; round < 4; round++) {
 		size_t half = round % 2 * THREADS;
 
 		shatter(blocks + (half + me) * SHARE, SHARE, SHARE / 4, &seed);

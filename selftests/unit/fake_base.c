@@ -18,6 +18,11 @@ void *meta_alloc(size_t bytes)
 	return os_map(NULL, bytes);
 }
 
+void *meta_alloc_pages(size_t bytes)
+{
+	return meta_alloc(bytes);
+}
+
 bool meta_reserve(size_t bytes)
 {
 	return true;
