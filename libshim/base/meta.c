@@ -4,7 +4,7 @@
 
 #define CHUNK_SIZE	(256 * KiB)
 #define FEED_SIZE	(1 * KiB)
-#define COLD_SIZE	(128 * KiB)
+#define COLD_SIZE	(16 * KiB)
 
 /* A small process needs no more, and so no system call. */
 static char first_chunk[640 * KiB] __aligned(CACHE_LINE) __sparse;

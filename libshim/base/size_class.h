@@ -59,7 +59,7 @@ static inline size_t size_class_bytes(unsigned int class)
 /* @bytes, below 4 GiB, over the size of a block: a division takes far longer. */
 static inline unsigned long blocks_in(size_t bytes, unsigned int class)
 {
-	return (unsigned __int128)bytes * size_classes.inverse[class] >> 64;
+	return (__uint128_t)bytes * size_classes.inverse[class] >> 64;
 }
 
 /* Whether the class of @size, once that is rounded up to @align, will do. */

@@ -237,7 +237,7 @@ static void mark_free(struct span *span, unsigned long i, u64 bits)
 static unsigned long index_at(const struct span *span, unsigned long offset)
 {
 	unsigned long inverse = size_classes.inverse[span->class];
-	unsigned __int128 product = (unsigned __int128)offset * inverse;
+	__uint128_t product = (__uint128_t)offset * inverse;
 
 	if (unlikely((u64)product >= inverse))
 		reject(span, span->start + offset);

@@ -41,7 +41,7 @@ KSPAN_API const char *kspan_backend_name(void);
 
 /* In bytes: mapped = live + cached + dirty + released. */
 struct kspan_stats {
-	uint64_t mapped;	/* address space of the arenas */
+	uint64_t mapped;	/* address space of the heap */
 	uint64_t live;		/* blocks that the program holds */
 	uint64_t cached;	/* free blocks in thread and central caches */
 	uint64_t dirty;		/* free pages that are still resident */

@@ -94,6 +94,7 @@ TEST_F(misuse, free_one_byte_in)
 
 static void allocate_in_handler(int signal)
 {
+	/* NOLINTNEXTLINE(bugprone-signal-handler): crash reporters do this */
 	free(OPAQUE(malloc(5000)));
 }
 
