@@ -149,19 +149,20 @@ static void check_children_see(char *block, size_t size)
 	CHECK(!IN_CHILD(CHECK(all_bytes_are(block, size, 'c'))));
 }
 
-/* glibc unmaps such a block, so programs leave their advice on it. */
+static void free_with_advice(size_t size, int advice)
+{
+	char *block = valloc(size);
+
+	CHECK(!madvise(block, size, advice));
+	free(block);
+	check_children_see(valloc(size), size);
+}
+
+/* glibc unmaps the first such block, so programs leave their advice on it. */
 TEST(a_freed_block_is_no_longer_hidden_from_children)
 {
-	static const int advice[] = { MADV_DONTFORK, MADV_WIPEONFORK };
-
-	for (size_t i = 0; i < LENGTH(advice); i++) {
-		size_t size = (8 >> i) * MiB;
-		char *block = valloc(size);
-
-		ASSERT_EQ(0, madvise(block, size, advice[i]));
-		free(block);
-		check_children_see(valloc(size), size);
-	}
+	EXPECT_EQ(0, IN_CHILD(free_with_advice(8 * MiB, MADV_DONTFORK)));
+	EXPECT_EQ(0, IN_CHILD(free_with_advice(4 * MiB, MADV_WIPEONFORK)));
 }
 
 static pid_t raw_clone(void)

@@ -39,7 +39,7 @@ stress_malloc()
 {
 	stress-ng --malloc 2 --malloc-pthreads 4 --verify --malloc-ops 20000 \
 		--timeout 120 >log 2>&1 || { cat log; return 1; }
-	if grep -E 'fail|error|warn|prematurely|signal' log; then
+	if grep -v ' failed: 0$' log | grep -E 'fail|error|warn|prematurely|signal'; then
 		return 1
 	fi
 	grep -o ' successful run completed' log
