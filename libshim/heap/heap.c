@@ -35,20 +35,29 @@ static struct {
 static kspan_oom_handler oom_handler;
 static __thread bool in_oom_handler;
 
-/* Needs no lock: pthread_create() allocates, so there is only one thread. */
+static bool started;
+
+/* musl starts threads without allocating, so two may come here at once. */
 static noinline void start(void)
 {
-	backend_init(settings()->backend);
-	shard_open(0);
-	pages_set_limit(settings()->limit);
-	huge_init();
-	retain_init();
-	threads_init(settings()->check);
+	static struct lock lock;
+
+	lock_acquire(&lock);
+	if (!shards_in_use()) {
+		backend_init(settings()->backend);
+		shard_open(0);
+		pages_set_limit(settings()->limit);
+		huge_init();
+		retain_init();
+		threads_init(settings()->check);
+	}
+	__atomic_store_n(&started, true, __ATOMIC_RELEASE);
+	lock_release(&lock);
 }
 
 void heap_init(void)
 {
-	if (unlikely(!shards_in_use()))
+	if (unlikely(!__atomic_load_n(&started, __ATOMIC_ACQUIRE)))
 		start();
 }
 

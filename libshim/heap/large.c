@@ -38,6 +38,11 @@ static void record(unsigned int shard, unsigned long first, unsigned long pages)
 	WRITE_ONCE(*entry, (*entry & PAGE_ALIGNED) | pages * CACHE_LINE | shard);
 }
 
+static void mark_page_aligned(unsigned long first)
+{
+	WRITE_ONCE(*page_entry(first), *page_entry(first) | PAGE_ALIGNED);
+}
+
 static bool is_vast(const void *block)
 {
 	return unlikely(page_class(block) == CLASS_FOREIGN);
@@ -116,8 +121,7 @@ static void *alloc_run(unsigned int shard, size_t size, size_t align, bool zero)
 	unget_range(shard, first + pages, kspan_run_end(run), state);
 	record(shard, first, pages);
 	if (size >= PAGE_ALIGNED_BYTES && align >= 4 * KiB)
-		WRITE_ONCE(*page_entry(first),
-			   *page_entry(first) | PAGE_ALIGNED);
+		mark_page_aligned(first);
 	/* Whole pages may be meant for a userfaultfd, which would see a look. */
 	if (packed && align < 4 * KiB && state != KSPAN_DIRTY)
 		density_watch(shard, run);
@@ -138,10 +142,10 @@ void *large_alloc(unsigned int shard, size_t size, size_t align, bool zero)
  * glibc unmaps such blocks, so programs that hide one from their children do
  * not undo that before they free it.
  */
-static void show_to_children(void *block, size_t size)
+static bool may_be_hidden(const void *block)
 {
-	if (size >= REMAP_BYTES || block_entry(block) & PAGE_ALIGNED)
-		arena_show_to_children(block, size);
+	return large_size(block) >= REMAP_BYTES ||
+	       block_entry(block) & PAGE_ALIGNED;
 }
 
 static void erase(void *block)
@@ -149,7 +153,8 @@ static void erase(void *block)
 	unsigned long first = page_of(block);
 
 	density_note_free(shard_of(block), first);
-	show_to_children(block, large_size(block));
+	if (may_be_hidden(block))
+		arena_show_to_children(block, large_size(block));
 	WRITE_ONCE(*page_entry(first), 0);
 	pagemap_set_class(first, first + 1, CLASS_NONE);
 }
@@ -193,6 +198,11 @@ static void shrink_run(void *block, size_t size)
 	unsigned long first = page_of(block), end = first + length_of(block);
 	unsigned long pages = bytes_to_pages(size);
 
+	if (may_be_hidden(block)) {
+		mark_page_aligned(first);
+		arena_show_to_children(page_address(first + pages),
+				       pages_to_bytes(end - first - pages));
+	}
 	record(shard_of(block), first, pages);
 	pages_put(shard_of(block), kspan_run(first + pages, end - first - pages,
 					     KSPAN_DIRTY));

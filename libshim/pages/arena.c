@@ -17,7 +17,6 @@
 
 /* Each hole costs a mapping, so it must be this share of the heap, or long. */
 #define HOLE_SHARE		64
-#define LONG_HOLE_PAGES		(16 * HUGE_PAGES)
 
 struct lock arena_lock;
 

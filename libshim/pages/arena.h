@@ -6,6 +6,9 @@
 #include "libshim/base/lock.h"
 #include "uapi/kspan_uapi.h"
 
+/* A free span of this length is always worth unmapping. */
+#define LONG_HOLE_PAGES (16 * HUGE_PAGES)
+
 /*
  * Keeps arena_mapped_pages() in step with the page cache. It is never held
  * while pages are unmapped or moved.

@@ -230,15 +230,15 @@ void *vast_from_run(unsigned int shard, u64 run, size_t size)
 	return block;
 }
 
-/* Returns @block at the start of one of our pages, with tables; or NULL. */
+/* Returns @block at the start of a huge page, with tables; or NULL. */
 static char *fit_for_run(char *block, size_t bytes)
 {
 	size_t all = vast_size(block);
 	char *target = block;
 
-	if ((unsigned long)block % KSPAN_PAGE_SIZE)
+	if ((unsigned long)block % HUGE_SIZE)
 		target = !discard_under_way() && remap_is_possible(block, all) ?
-			 arena_map(NULL, all, KSPAN_PAGE_SIZE) : NULL;
+			 arena_map(NULL, all, HUGE_SIZE) : NULL;
 	if (!target)
 		return NULL;
 	if (!pagemap_make_tables(page_of(target), page_of(target + bytes))) {
@@ -248,11 +248,12 @@ static char *fit_for_run(char *block, size_t bytes)
 	return target == block ? block : move(block, target, all);
 }
 
+/* It becomes an arena, and only long runs of whole huge pages leave those. */
 u64 vast_to_run(unsigned int shard, void *block, size_t size)
 {
-	size_t bytes = whole_pages(size);
+	size_t bytes = round_up(size, HUGE_SIZE);
 	unsigned long pages = bytes_to_pages(bytes);
-	char *start = fit_for_run(block, bytes);
+	char *start = pages >= LONG_HOLE_PAGES ? fit_for_run(block, bytes) : NULL;
 
 	if (!start)
 		return 0;

@@ -158,11 +158,23 @@ static void free_with_advice(size_t size, int advice)
 	check_children_see(valloc(size), size);
 }
 
+static void shrink_with_advice(size_t size, int advice)
+{
+	char *block = valloc(size);
+
+	/* Or the block might come back from fresh address space. */
+	mallopt(M_TRIM_THRESHOLD, -1);
+	CHECK(!madvise(block, size, advice));
+	free(realloc(block, size / 8));
+	check_children_see(valloc(size), size);
+}
+
 /* glibc unmaps the first such block, so programs leave their advice on it. */
 TEST(a_freed_block_is_no_longer_hidden_from_children)
 {
 	EXPECT_EQ(0, IN_CHILD(free_with_advice(8 * MiB, MADV_DONTFORK)));
 	EXPECT_EQ(0, IN_CHILD(free_with_advice(4 * MiB, MADV_WIPEONFORK)));
+	EXPECT_EQ(0, IN_CHILD(shrink_with_advice(8 * MiB, MADV_DONTFORK)));
 }
 
 static pid_t raw_clone(void)

@@ -168,6 +168,17 @@ static void resize_through(const size_t *sizes, size_t count)
 	CHECK_OP(figures().live, <, MiB);
 }
 
+VAST_TEST(blocks_that_were_trimmed_leave_no_mappings_behind)
+{
+	for (int round = 0; round < 100; round++) {
+		size_t size = round % 2 ? MiB : 100 * MiB + 1;
+
+		free(realloc(OPAQUE(malloc(VAST + round * MiB)), size));
+	}
+	malloc_trim(0);
+	CHECK_OP(figures().mapped, <=, 40 * MiB);
+}
+
 VAST_TEST(realloc_crosses_the_threshold_both_ways)
 {
 	static const size_t sizes[] = {
