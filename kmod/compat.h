@@ -96,7 +96,7 @@ PROBE(HAVE_ANON_PGOFF, vma_start_anon_pgoff(vma))
 	(IS_ENABLED(CONFIG_HAVE_FAST_GUP) || IS_ENABLED(CONFIG_HAVE_GUP_FAST))
 
 /* get_mm_counter() leaves out what each CPU has counted lately. */
-#ifndef HAVE_PERCPU_RSS
+#if !defined(HAVE_PERCPU_RSS) || !defined(CONFIG_SMP)
 #define mm_counter_exact	get_mm_counter
 #define mm_counter_at_most	get_mm_counter
 #else

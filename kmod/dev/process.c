@@ -40,13 +40,18 @@ static bool describe(struct process *process, struct pid *pid)
 {
 	struct task_struct *task = pid_task(pid, PIDTYPE_TGID);
 
-	process->heap = task ? find_heap(task, &process->dumpable) : NULL;
+	if (!task)
+		return false;
+
+	process->uid = task_uid(task);
+	process->euid = task_euid(task);
+	/* Pairs with commit_creds(), which lowers dumpability first. */
+	smp_rmb();
+	process->heap = find_heap(task, &process->dumpable);
 	if (!process->heap)
 		return false;
 
 	process->pid = get_pid(pid);
-	process->uid = task_uid(task);
-	process->euid = task_euid(task);
 	get_task_comm(process->name, task);
 	return true;
 }

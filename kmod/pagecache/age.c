@@ -85,15 +85,24 @@ static bool has_whole_huge_page(const struct free_span *span)
 	return round_up(span->first, HUGE_PAGES) + HUGE_PAGES <= span->end;
 }
 
-static struct free_span *choose_victim(const struct page_cache *cache,
-				       enum drop_cause cause)
+/* For demand, which is to leave the pages that are in use. */
+static bool may_be_hot(const struct page_age *age, const struct page_cache *cache,
+		       const struct free_span *span)
+{
+	return age->cause == DROP_DEMAND &&
+	       cache->recency[KSPAN_DIRTY].next == &span->recency &&
+	       page_age_unneeded(age) < cache->pages[KSPAN_DIRTY];
+}
+
+static struct free_span *choose_victim(const struct page_age *age,
+				       const struct page_cache *cache)
 {
 	const struct list_head *list = &cache->recency[KSPAN_DIRTY];
 	struct free_span *longest = page_cache_longest_dirty(cache);
 
 	/* Whole huge pages are the cheapest to drop and to fault back in. */
-	if (cause != DROP_COLD && longest->state == KSPAN_DIRTY &&
-	    has_whole_huge_page(longest))
+	if (age->cause != DROP_COLD && longest->state == KSPAN_DIRTY &&
+	    has_whole_huge_page(longest) && !may_be_hot(age, cache, longest))
 		return longest;
 
 	if (list_empty(list))
@@ -195,7 +204,7 @@ u64 page_age_evict_part(struct page_age *age, struct page_cache *cache,
 u64 page_age_evict(struct page_age *age, struct page_cache *cache,
 		   unsigned long most)
 {
-	struct free_span *span = choose_victim(cache, age->cause);
+	struct free_span *span = choose_victim(age, cache);
 	u64 part = next_part(age, span, most);
 	unsigned long first = kspan_run_first(part), end = kspan_run_end(part);
 	unsigned long huge = round_down(first, HUGE_PAGES);

@@ -109,9 +109,17 @@ static bool may_be_large(struct donor *donor)
 static unsigned long take_for(struct donor *asker, struct donor *idle,
 			      unsigned long pages)
 {
-	if (idle == asker)
-		pages = min(pages, data_race(asker->heap.pages.holes));
-	return take_surplus(idle, pages, DROP_DEMAND);
+	struct heap *heap = &asker->heap;
+
+	if (idle != asker)
+		return take_surplus(idle, pages, DROP_DEMAND);
+
+	pages = take_surplus(asker, min(pages, data_race(heap->pages.holes)),
+			     DROP_DEMAND);
+	spin_lock(&heap->lock);
+	heap->pages.holes -= min(heap->pages.holes, pages);
+	spin_unlock(&heap->lock);
+	return pages;
 }
 
 /* Longest idle first. Returns the nanoseconds spent on donors that gave. */
@@ -167,11 +175,11 @@ static unsigned long pause_after(u64 search_ns)
 
 static void meet_demand(struct work_struct *work)
 {
+	static u64 next_search;
 	struct list_head pass;
 	unsigned long debt = 0;
 	bool growing = false;
 	struct donor *donor;
-	u64 search_ns = 0;
 
 	pass_begin(&pass, is_growing);
 	list_for_each_entry(donor, &pass, pass) {
@@ -184,11 +192,15 @@ static void meet_demand(struct work_struct *work)
 	}
 	pass_end(&pass);
 
-	if (debt >= MIN_PAGES)
-		search_ns = take_from_idle();
+	/* A heap that starts to grow queues this too, but cannot end a pause. */
+	if (debt >= MIN_PAGES && get_jiffies_64() >= next_search) {
+		u64 search_ns = take_from_idle();
+
+		next_search = get_jiffies_64() + pause_after(search_ns);
+	}
 	if (growing)
 		queue_delayed_work(pass_queue, &demand_work,
-				   pause_after(search_ns));
+				   max_t(s64, next_search - get_jiffies_64(), 1));
 }
 
 void demand_exit(void)

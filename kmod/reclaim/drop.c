@@ -134,6 +134,7 @@ static unsigned long drop_around_refusals(struct donor *donor,
 	VMA_ITERATOR(iterator, donor->heap.mm, start);
 	struct vm_area_struct *vma;
 	unsigned long dropped = 0;
+	unsigned int vmas = 0;
 
 	for_each_vma_range(iterator, vma, end) {
 		unsigned long at = round_up(max(start, vma->vm_start),
@@ -141,6 +142,8 @@ static unsigned long drop_around_refusals(struct donor *donor,
 		unsigned long limit = round_down(min(end, vma->vm_end),
 						 KSPAN_PAGE_SIZE);
 
+		if (vmas++ == MAX_ZAP_VMAS)
+			break;
 		while (at < limit && vma_is_droppable(vma)) {
 			unsigned long free = drop_first_free(donor, &at, limit);
 

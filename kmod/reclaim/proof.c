@@ -143,8 +143,12 @@ static enum verdict __init try(const struct experiment *experiment, bool huge)
 {
 	enum verdict verdict = NO_SCRATCH;
 
-	for (int i = 0; i < TRIES && verdict != PROVED; i++)
+	for (int i = 0; i < TRIES && verdict != PROVED; i++) {
 		verdict = min(verdict, try_once(experiment, huge));
+		/* This one clears its entries, whoever has hold of the pages. */
+		if (verdict == FAILED && experiment->act == zap_locked)
+			break;
+	}
 	return verdict;
 }
 

@@ -47,10 +47,10 @@ unsigned long zap_obstacle(struct mm_struct *mm, unsigned long start,
 static bool range_is_droppable(struct mm_struct *mm, unsigned long start,
 			       unsigned long end)
 {
-	while (start < end) {
+	for (unsigned int vmas = 0; start < end; vmas++) {
 		struct vm_area_struct *vma = vma_lookup(mm, start);
 
-		if (!vma_is_droppable(vma))
+		if (vmas == MAX_ZAP_VMAS || !vma_is_droppable(vma))
 			return false;
 		start = vma->vm_end;
 	}

@@ -15,6 +15,9 @@ bool vma_is_droppable(struct vm_area_struct *vma);
 unsigned long zap_obstacle(struct mm_struct *mm, unsigned long start,
 			   unsigned long end);
 
+/* Passes wait for a drop, so its owner must not be able to make it long. */
+#define MAX_ZAP_VMAS 256
+
 /* Huge pages that are broken beyond this many are left to the kernel. */
 #define MAX_BROKEN 64
 
@@ -26,7 +29,8 @@ struct broken_pages {
 
 /*
  * Makes the range, which is whole pages of the CPU, read as zero; or refuses it
- * all, unless all is droppable. Adds to @broken, which may be NULL.
+ * all, unless all is droppable and in at most MAX_ZAP_VMAS mappings. Adds to
+ * @broken, which may be NULL.
  */
 bool zap_range(struct mm_struct *mm, unsigned long start, unsigned long end,
 	       struct broken_pages *broken);

@@ -202,10 +202,20 @@ TEST_F(age, whole_huge_pages_go_first_when_memory_is_wanted)
 {
 	put_dirty(self, 0, HUGE_PAGES / 2);
 	put_dirty(self, 2 * HUGE_PAGES - 8, HUGE_PAGES + 16);
-	EXPECT_EQ(HUGE_PAGES, drop(self, 1, DROP_DEMAND));
+	EXPECT_EQ(HUGE_PAGES, drop(self, 1, DROP_BUDGET));
 	EXPECT_EQ(HUGE_PAGES, model_count(&self->model,
 				     kspan_run(2 * HUGE_PAGES, HUGE_PAGES, 0),
 				     PAGE_CLEAN));
+}
+
+TEST_F(age, demand_leaves_a_long_span_that_was_only_just_freed)
+{
+	put_dirty(self, 0, HUGE_PAGES / 2);
+	look(self);
+	look(self);
+	put_dirty(self, 2 * HUGE_PAGES, HUGE_PAGES);
+	EXPECT_EQ(HUGE_PAGES / 2, drop(self, 1, DROP_DEMAND));
+	EXPECT_EQ(PAGE_CLEAN, self->model.kinds[0]);
 }
 
 TEST_F(age, a_dense_huge_page_is_spared_until_there_is_pressure)
