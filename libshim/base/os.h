@@ -19,7 +19,10 @@
 /* Clear of the numbers that programs expect open() to give them. */
 #define FIRST_OWN_FD 200
 
-/* For big, mostly untouched arrays: the small variables then share a page. */
+/*
+ * For big, mostly untouched arrays: the small variables then share a page. All
+ * together must stay under 2 MiB, or one touch could bring in a huge page.
+ */
 #define __sparse	__attribute__((__section__(".bss.sparse")))
 
 /* musl's headers have neither; glibc's learn of the second after 2.36. */

@@ -9,6 +9,7 @@
 #include "libshim/heap/threads.h"
 #include "libshim/heap/tick.h"
 #include "libshim/pages/shard.h"
+#include "libshim/pages/shelf.h"
 #include "libshim/pages/timer.h"
 
 /* Spares are exited threads' caches. The first so many keep their blocks. */
@@ -203,6 +204,8 @@ static unsigned int quietest_shard_locked(void)
 	for (unsigned int other = 1; other < NR_SHARDS; other++)
 		if (threads.in_shard[other] < threads.in_shard[shard])
 			shard = other;
+	if (!shelf_open(shard))
+		return 0;
 	shard_open(shard);
 	return shard;
 }

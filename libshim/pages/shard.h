@@ -14,7 +14,7 @@ extern unsigned int nr_shards_used;
 /* Shards from here on have never been used. */
 static inline unsigned int shards_in_use(void)
 {
-	return READ_ONCE(nr_shards_used);
+	return __atomic_load_n(&nr_shards_used, __ATOMIC_ACQUIRE);
 }
 
 #define for_each_shard(shard) \

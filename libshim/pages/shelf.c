@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "libshim/backend/backend.h"
 #include "libshim/backend/mailbox.h"
+#include "libshim/base/meta.h"
 #include "libshim/base/os.h"
 #include "libshim/base/size_class.h"
 #include "libshim/pages/shard.h"
@@ -26,6 +27,7 @@ struct entry {
  * struct shelf - an index of a shard's slots
  * @lock: Keeps other threads out. The module only ever empties a slot, so an
  *	empty one stays so, and a full one changes by compare-and-exchange.
+ * @shard: Whose it is.
  * @freeing: The last call was a put.
  * @vacant: The first of a chain of slots that are empty again.
  * @reach: No higher slot has been used.
@@ -38,6 +40,7 @@ struct entry {
  */
 struct shelf {
 	struct lock lock;
+	u8 shard;
 	bool freeing;
 	u16 vacant;
 	u16 reach;
@@ -50,11 +53,25 @@ struct shelf {
 	} edges[NR_EDGES];
 } __aligned(CACHE_LINE);
 
-static struct shelf shelves[NR_SHARDS] __sparse;
+static struct shelf first_shelf __sparse;
+static struct shelf *shelves[NR_SHARDS] = { &first_shelf };
+
+bool shelf_open(unsigned int shard)
+{
+	if (!shelves[shard]) {
+		struct shelf *shelf = meta_alloc(sizeof(*shelf));
+
+		if (!shelf)
+			return false;
+		shelf->shard = shard;
+		shelves[shard] = shelf;
+	}
+	return true;
+}
 
 static u64 *slot_of(const struct shelf *shelf, unsigned int slot)
 {
-	return &mailbox->shelves[shelf - shelves].slots[slot];
+	return &mailbox->shelves[shelf->shard].slots[slot];
 }
 
 static unsigned int bin_for(unsigned long pages)
@@ -158,7 +175,7 @@ static unsigned int best_slot(const struct shelf *shelf, unsigned long least)
 
 u64 shelf_take(unsigned int shard, unsigned long least, unsigned long wanted)
 {
-	struct shelf *shelf = &shelves[shard];
+	struct shelf *shelf = shelves[shard];
 	unsigned int slot;
 	u64 taken = 0;
 
@@ -187,7 +204,7 @@ static unsigned int slot_ending(const struct shelf *shelf, unsigned long page)
 u64 shelf_take_at(unsigned int shard, unsigned long first, unsigned long least,
 		  unsigned long wanted)
 {
-	struct shelf *shelf = &shelves[shard];
+	struct shelf *shelf = shelves[shard];
 	unsigned int slot;
 	u64 taken = 0;
 
@@ -201,7 +218,7 @@ u64 shelf_take_at(unsigned int shard, unsigned long first, unsigned long least,
 
 u64 shelf_take_zeros_before(unsigned int shard, unsigned long end)
 {
-	struct shelf *shelf = &shelves[shard];
+	struct shelf *shelf = shelves[shard];
 	u64 taken = 0;
 
 	lock_acquire(&shelf->lock);
@@ -252,7 +269,7 @@ static bool place(struct shelf *shelf, u64 run)
 
 void shelf_put(unsigned int shard, u64 run)
 {
-	struct shelf *shelf = &shelves[shard];
+	struct shelf *shelf = shelves[shard];
 	bool placed;
 
 	lock_acquire(&shelf->lock);
@@ -288,7 +305,7 @@ static bool deliver_batch(struct shelf *shelf)
 
 void shelf_deliver(unsigned int shard)
 {
-	while (shelf_pages(shard) && deliver_batch(&shelves[shard]))
+	while (shelf_pages(shard) && deliver_batch(shelves[shard]))
 		;
 }
 
@@ -300,15 +317,15 @@ void shelf_deliver_all(void)
 
 unsigned long shelf_pages(unsigned int shard)
 {
-	return READ_ONCE(shelves[shard].pages);
+	return READ_ONCE(shelves[shard]->pages);
 }
 
 bool shelf_is_freeing(unsigned int shard)
 {
-	return READ_ONCE(shelves[shard].freeing);
+	return READ_ONCE(shelves[shard]->freeing);
 }
 
 void shelf_each_lock(unsigned int shard, lock_visitor *visit)
 {
-	visit(&shelves[shard].lock);
+	visit(&shelves[shard]->lock);
 }

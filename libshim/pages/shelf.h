@@ -8,6 +8,9 @@
 
 #include "libshim/base/lock.h"
 
+/* Before shard_open() of any shard but the first. Callers take turns. */
+bool shelf_open(unsigned int shard);
+
 /*
  * From @least to @wanted pages, off the front of the best run: a used one
  * before zeros, and then about the tightest.

@@ -20,15 +20,33 @@
  * far its block reaches above it and, up to VAST_BYTES, below. Only the block's
  * holder writes that, so reading takes no lock.
  */
-static u64 milestones[MAX_BYTES / VAST_BYTES + 1] __sparse;
+static u64 *milestones;
+
+#define TABLE_BYTES	((MAX_BYTES / VAST_BYTES + 1) * sizeof(u64))
 
 struct reach {
 	size_t below, above;
 };
 
+/* Few processes ever need it. */
+static bool make_table(void)
+{
+	lock_acquire(&arena_lock);
+	if (!milestones) {
+		u64 *table = (u64 *)os_map(NULL, TABLE_BYTES);
+
+		if (table)
+			os_advise(table, TABLE_BYTES, MADV_NOHUGEPAGE);
+		WRITE_ONCE(milestones, table);
+	}
+	lock_release(&arena_lock);
+	return READ_ONCE(milestones);
+}
+
 static struct reach reach_from(unsigned long milestone)
 {
-	u64 word = READ_ONCE(milestones[milestone / VAST_BYTES]);
+	u64 *table = READ_ONCE(milestones);
+	u64 word = table ? READ_ONCE(table[milestone / VAST_BYTES]) : 0;
 
 	return (struct reach){
 		.below = word % BIT(BELOW_BITS) * UNIT,
@@ -108,7 +126,7 @@ void *vast_alloc(size_t size, size_t align, bool huge)
 	size_t bytes = whole_pages(size);
 	char *block;
 
-	if (size > MAX_BYTES || align > MAX_BYTES ||
+	if (size > MAX_BYTES || align > MAX_BYTES || !make_table() ||
 	    !pages_charge_vast(bytes_to_pages(bytes)))
 		return NULL;
 
@@ -196,7 +214,8 @@ static char *grow(char *block, u64 run, size_t size)
 			     bytes_to_pages(vast_size(block)));
 	char *moved = NULL;
 
-	if (size > MAX_BYTES || discard_under_way() || !pages_charge_vast(more))
+	if (size > MAX_BYTES || discard_under_way() || !make_table() ||
+	    !pages_charge_vast(more))
 		return NULL;
 	do {
 		if (arena_may_hold(more))

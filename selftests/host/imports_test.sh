@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
-# libshim loads on glibc 2.34, whichever glibc it was built against.
+# libshim loads on glibc 2.34, whichever it was built against, and loads small.
 # shellcheck disable=SC2317 # "check" calls the functions
 
 # shellcheck source=selftests/tap.sh
@@ -27,6 +27,13 @@ needs_only_libc()
 		diff - <(echo libc.so.6)
 }
 
+# With huge pages "always", one touch would make 2 MiB resident.
+holds_no_huge_page()
+{
+	size "$library" | awk 'NR == 2 { print; exit $3 >= 2 * 1024 * 1024 }'
+}
+
 check 'no symbol version after 2.34' newest_is_2_34
 check 'no library but libc' needs_only_libc
+check 'no room for a huge page in its variables' holds_no_huge_page
 finish

@@ -66,6 +66,18 @@ static void set_watched(bool watched)
 	__atomic_store_n(&mailbox->watched, watched, __ATOMIC_SEQ_CST);
 }
 
+void *meta_alloc(size_t bytes)
+{
+	return mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+		    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
+static void __attribute__((constructor)) open_shelves(void)
+{
+	for (unsigned int shard = 0; shard < SHARDS; shard++)
+		CHECK(shelf_open(shard));
+}
+
 void backend_query(void)
 {
 	set_watched(true);
