@@ -229,6 +229,9 @@ static bool sleeps_within_bound(pid_t child)
 	long pinned = pinned_bytes();
 	long bound = pinned + pinned / 10 + 12 * MiB + nr_threads * 32 * KiB;
 
+	/* A larger page of the CPU's stays whole. */
+	if (cpu_page_size() > KSPAN_PAGE_SIZE)
+		bound *= cpu_page_size() / KSPAN_PAGE_SIZE;
 	if (EVENTUALLY(5, anonymous_rss_of(child) <= bound))
 		return true;
 	dprintf(2, "# %ld KiB for %ld pinned: action %d, size %zu%s, 1 in %u\n",
