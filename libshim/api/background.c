@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "libshim/api/background.h"
+#include "libshim/backend/backend.h"
 #include "libshim/base/libc.h"
 #include "libshim/base/report.h"
 #include "libshim/base/settings.h"
@@ -15,7 +16,7 @@
 /* The last free page has gone cold this long after the last sign of life. */
 static u64 settling_ms(void)
 {
-	return 2ULL * settings()->age_ms + 3 * PERIOD_MS;
+	return 2ULL * settings()->age_ms + 4 * PERIOD_MS;
 }
 
 /*
@@ -37,6 +38,19 @@ static void make_starter_key(void)
 		report_fatal("no thread key is left for KSPAN_BACKGROUND");
 }
 
+/* Not during a burst, which may soon fill those huge pages again. */
+static void split_once_drops_end(void)
+{
+	static unsigned long seen, split;
+	unsigned long dropped = READ_ONCE(backend.dropped);
+
+	if (dropped == seen && dropped != split) {
+		backend_split_broken();
+		split = dropped;
+	}
+	seen = dropped;
+}
+
 static void *keep_house(void *unused)
 {
 	static const struct timespec period = { .tv_nsec = PERIOD_MS * 1000000 };
@@ -51,6 +65,7 @@ static void *keep_house(void *unused)
 		quiet_ms = timer_lower() ? 0 : quiet_ms + PERIOD_MS;
 		steal_from_idle(NULL);
 		tick();
+		split_once_drops_end();
 	}
 	timer_leave();
 	return NULL;

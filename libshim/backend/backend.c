@@ -246,7 +246,38 @@ unsigned long backend_release(unsigned int flags, unsigned long keep)
 		if (count > 0)
 			dropped += drop_runs(runs, count);
 	} while (count >= 0 && READ_ONCE(backend.due));
+	counter_add(&backend.dropped, dropped);
 	return dropped;
+}
+
+/* The next page that borders a clean span within a huge page; or zero. */
+static unsigned long next_survivor(unsigned long from)
+{
+	const struct page_cache *cache = embedded_cache();
+	const struct free_span *span = NULL;
+	unsigned long page = 0;
+
+	lock_acquire(&backend_lock);
+	if (backend.kind == KSPAN_BACKEND_EMBEDDED)
+		span = page_cache_next(cache, from);
+	for (; span && !page; span = page_cache_next(cache, span->end)) {
+		if (span->state != KSPAN_CLEAN)
+			continue;
+		if (span->first > from && span->first % HUGE_PAGES)
+			page = span->first - 1;
+		else if (span->end % HUGE_PAGES)
+			page = span->end;
+	}
+	lock_release(&backend_lock);
+	return page;
+}
+
+/* MADV_COLD splits the huge page that it is given part of, and loses no data. */
+void backend_split_broken(void)
+{
+	for (unsigned long page = next_survivor(0); page;
+	     page = next_survivor(round_up(page + 1, HUGE_PAGES)))
+		os_advise(page_address(page), os_page_size(), MADV_COLD);
 }
 
 void backend_each_lock(lock_visitor *visit)

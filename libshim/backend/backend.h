@@ -22,6 +22,7 @@ struct backend_state {
 	unsigned long dirty;
 	unsigned long clean;
 	unsigned long requests;
+	unsigned long dropped;	/* by backend_release(), ever */
 	bool lost_pages;	/* some are neither held nor in the page cache */
 	unsigned long lost_clean;	/* of them, those known to be clean */
 };
@@ -62,6 +63,12 @@ void backend_keep(unsigned long pages);
  * beyond @keep. Returns how many.
  */
 unsigned long backend_release(unsigned int flags, unsigned long keep);
+
+/*
+ * A huge page that is partly dropped stays charged until the kernel splits it,
+ * which takes too long for a free. This has it do so, without the module.
+ */
+void backend_split_broken(void);
 
 void backend_each_lock(lock_visitor *visit);
 

@@ -82,6 +82,39 @@ FRESH_TEST(a_single_burst_goes_back_at_once, WANTED, "KSPAN_AGE=1 min")
 	CHECK_OP(resident_bytes(block, BURST), <, BURST / 8);
 }
 
+static long huge_pages_split(void)
+{
+	return file_field("/proc/vmstat", "thp_split_page");
+}
+
+/* Until it is split, a cgroup is charged for all of a huge page. */
+SCENARIO(leave_survivors)
+{
+	static char *blocks[BURST / (64 * KiB)];
+	long before = huge_pages_split(), huge;
+
+	await_thread();
+	for (size_t i = 0; i < LENGTH(blocks); i++) {
+		blocks[i] = malloc(64 * KiB);
+		touch_pages(blocks[i], 64 * KiB, 's');
+	}
+	huge = file_field("/proc/self/smaps_rollup", "AnonHugePages") / 2048;
+	for (size_t i = 0; i < LENGTH(blocks); i++)
+		if (i % 16)
+			free(blocks[i]);
+	CHECK(EVENTUALLY(20, huge_pages_split() >= before + huge / 2));
+	for (size_t i = 0; i < LENGTH(blocks); i += 16)
+		CHECK(pages_hold(blocks[i], 64 * KiB, 's'));
+}
+
+TEST(it_has_partly_used_huge_pages_split)
+{
+	if (emulated_cpu() || huge_pages_split() < 0)
+		SKIP(return, "needs a kernel with huge pages");
+	EXPECT_TRUE(quiet_success(RUN_SCENARIO(leave_survivors, SETUP,
+					       "KSPAN_HUGE_PAGES=always")));
+}
+
 /* After fork(), musl before 1.2.5 forgets this; no other thread can then exit. */
 static bool exit_is_announced(void)
 {

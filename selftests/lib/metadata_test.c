@@ -52,6 +52,8 @@ FRESH_TEST(scattered_survivors_keep_only_their_own_descriptors)
 
 	for (int round = 0; round < 2; round++) {
 		shatter(blocks, MOST_BLOCKS, MOST_BLOCKS / 2, &seed);
+		/* Or the thread's cache may keep what it earned, and their spans. */
+		kspan_trim();
 		peak = figures().metadata;
 		free_each(blocks + survivors, MOST_BLOCKS / 2 - survivors, 1);
 		CHECK_OP(figures().metadata, <=, peak - MOST_BLOCKS / 2 * 32);
