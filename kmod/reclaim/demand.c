@@ -114,6 +114,7 @@ static unsigned long take_for(struct donor *asker, struct donor *idle,
 	if (idle != asker)
 		return take_surplus(idle, pages, DROP_DEMAND);
 
+	/* A stale count only mistimes a drop. */
 	pages = take_surplus(asker, min(pages, data_race(heap->pages.holes)),
 			     DROP_DEMAND);
 	spin_lock(&heap->lock);
@@ -193,7 +194,8 @@ static void meet_demand(struct work_struct *work)
 	pass_end(&pass);
 
 	/* A heap that starts to grow queues this too, but cannot end a pause. */
-	if (debt >= MIN_PAGES && get_jiffies_64() >= next_search) {
+	if (debt >= MIN_PAGES &&
+	    time_after_eq64(get_jiffies_64(), next_search)) {
 		u64 search_ns = take_from_idle();
 
 		next_search = get_jiffies_64() + pause_after(search_ns);

@@ -333,7 +333,8 @@ static bool aborts_with(struct outcome outcome, const char *words)
 
 TEST_F(vast, a_double_free_is_reported)
 {
-	EXPECT_TRUE(aborts_with(RUN_SCENARIO(free_twice), "double free"));
+	EXPECT_TRUE(aborts_with(RUN_SCENARIO(free_twice),
+				ON_GLIBC ? "double free" : "not in the heap"));
 	EXPECT_TRUE(aborts_with(RUN_SCENARIO(free_twice, "KSPAN_CHECK=1"),
 				"double free"));
 }
